@@ -1,0 +1,217 @@
+"""Every setting. The defaults are the paper's; a preset holds only what differs."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+
+from alexnet_tf.errors import UserError, did_you_mean
+
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Settings = dict[str, Any]  # flat: {"train.epochs": 90}
+# The data is compared by content, so it may move; the rest cannot change what a step computes.
+_MAY_CHANGE = ("runtime.", "tune.", "data.source", "train.init", "train.epochs", "train.stop_on_stall")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+class ModelConfig(Section):
+    crop: Annotated[int, Field(gt=0, le=1024)] = 224
+    """Side of the network's input, in pixels."""
+    towers: Literal[1, 2] = 2
+    """Number of towers."""
+    widths: tuple[PositiveInt, PositiveInt, PositiveInt, NonNegativeInt, PositiveInt] = (48, 128, 192, 192, 128)
+    """Filters of conv1 to conv5 in each tower; 0 removes conv4."""
+    kernels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (11, 5, 3, 3, 3)
+    """Kernel sides of conv1 to conv5."""
+    stride: PositiveInt = 4
+    """Stride of conv1."""
+    padding: tuple[NonNegativeInt, NonNegativeInt] = (0, 3)
+    """Zeros before and after conv1's input, along both axes."""
+    pool: Literal[2, 3] = 3
+    """Side of the pools. Their stride is 2, so 3 overlaps and 2 does not."""
+    dense: PositiveInt = 4096
+    """Units of fc6 and of fc7."""
+    activation: Literal["relu", "tanh"] = "relu"
+    """The nonlinearity."""
+    lrn: Literal["tower", "across", "none"] = "tower"
+    """Normalise each tower alone, across both as Caffe does, or not at all."""
+    lrn_k: PositiveFloat = 2.0
+    """LRN's constant k."""
+    lrn_alpha: NonNegativeFloat = 1e-4
+    """LRN's alpha, which multiplies the sum of five squares."""
+    dropout: Fraction = 0.5
+    """Share of fc6's and fc7's units dropped in training."""
+    dropout_scaling: Literal["test", "train"] = "test"
+    """Scale down at test time as the paper does, or up in training as Keras does."""
+    init: Literal["paper", "text", "he"] = "paper"
+    """Initial weights: the authors' source, the paper's text (0.01 throughout), or He's."""
+    pixel_scale: PositiveFloat = 1.0
+    """Multiplies the 0-255 pixels after their mean is subtracted."""
+
+
+class DataConfig(Section):
+    source: str | None = None
+    """A folder, a CSV file or a tensorflow-datasets name: the same as DATA."""
+    size: Annotated[int, Field(gt=0, le=1024)] = 256
+    """Side of the square that each image is resized to, once."""
+    resize: Literal["crop", "squash"] = "crop"
+    """Keep the central square, or squash the whole image."""
+    fast_decode: bool = True
+    """Decode a JPEG at 1/2, 1/4 or 1/8 scale when that leaves twice `size`."""
+    border: NonNegativeInt = 0
+    """Pixels mirrored around the square, so that crops can shift when `size` equals the crop."""
+    holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.1
+    """Share of each class held out when the data has no validation split."""
+    balance: bool = False
+    """Draw each class equally often in training."""
+
+
+class AugmentConfig(Section):
+    crops: bool = True
+    """Train on random crops, not the central one."""
+    flips: bool = True
+    """Mirror half of the training images."""
+    lighting: NonNegativeFloat = 0.1
+    """Deviation of the PCA lighting's coefficients."""
+    min_area: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Random resized crops: the least share of the square that one covers."""
+    cutout: Fraction = 0.0
+    """Side of a blanked square, as a share of the crop's."""
+
+
+class OptimizerConfig(Section):
+    name: Literal["sgd", "adam"] = "sgd"
+    """The paper's update rule, or Adam with decoupled weight decay."""
+    learning_rate: NonNegativeFloat = 0.01
+    """The rate, at its peak."""
+    momentum: Fraction = 0.9
+    """Momentum, or Adam's beta 1."""
+    nesterov: bool = False
+    """Use Nesterov's momentum with `sgd`."""
+    weight_decay: NonNegativeFloat = 5e-4
+    """Decay of the weights; biases have none."""
+    schedule: Literal["plateau", "cosine", "constant"] = "plateau"
+    """Divide by ten when validation stalls (three times), decay along a cosine, or neither."""
+    patience: PositiveInt = 5
+    """Epochs without a better validation score that make a plateau."""
+    warmup_epochs: NonNegativeFloat = 0.0
+    """Epochs over which the rate rises from zero; at most half of the run."""
+    base_batch_size: PositiveInt | None = None
+    """If set, the rate is multiplied by `train.batch_size` over this."""
+
+
+class TrainConfig(Section):
+    epochs: PositiveInt = 90
+    """Length of the run. Raise it to extend a finished one."""
+    batch_size: PositiveInt = 128
+    """Images in a step, over all replicas."""
+    min_epoch_steps: PositiveInt = 1
+    """A small set is passed over several times an epoch, to make this many steps."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """Decides the initial weights, the order, the augmentation and the dropout."""
+    label_smoothing: Fraction = 0.0
+    """Share of each target that is spread over all classes."""
+    init: str | None = None
+    """A run to fine-tune: the same as --init."""
+    freeze: Literal["conv1", "conv2", "conv3", "conv4", "conv5", "fc6", "fc7"] | None = None
+    """Train only the layers after this one."""
+    stop_on_stall: bool = True
+    """Stop when the loss sits at chance and the network cannot recover."""
+
+
+class RuntimeConfig(Section):
+    replicas: Annotated[int, Field(gt=0, le=64)] | None = None
+    """Devices on this machine: every GPU by default; logical CPU devices where there is none."""
+    kernels: Literal["auto", "fast", "standard"] = "auto"
+    """How the graph is run: by a rule on device and shape, on the fast kernels, or on TensorFlow's ops."""
+    precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = "float32"
+    """Precision of training's arithmetic. Saved weights are float32."""
+    xla: bool | None = None
+    """Compile each replica's whole step with XLA: by default, on a GPU only."""
+    checkpoint_minutes: PositiveFloat = 10.0
+    """The longest time between checkpoints."""
+
+
+class TuneConfig(Section):
+    algorithm: Literal["bayesian", "random", "hyperband"] = "bayesian"
+    """keras-tuner's search algorithm."""
+    learning_rate: tuple[PositiveFloat, PositiveFloat] = (1e-4, 1.0)
+    """Range of rates to search, on a log scale."""
+    weight_decay: tuple[PositiveFloat, PositiveFloat] | None = None
+    """Range of weight decays to search too, on a log scale."""
+    dropout: tuple[Fraction, Fraction] | None = None
+    """Range of dropout shares to search too."""
+    momentum: tuple[Fraction, Fraction] | None = None
+    """Range of momenta to search too."""
+    budget: Annotated[float, Field(gt=0, le=1)] = 0.3
+    """Length of a trial, as a share of `train.epochs`."""
+
+
+class Config(Section):
+    model: ModelConfig = ModelConfig()
+    data: DataConfig = DataConfig()
+    augment: AugmentConfig = AugmentConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    train: TrainConfig = TrainConfig()
+    runtime: RuntimeConfig = RuntimeConfig()
+    tune: TuneConfig = TuneConfig()
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Config":
+        for key in settings:
+            if key not in DESCRIPTIONS:
+                raise UserError(f"unknown setting {key}{did_you_mean(key, DESCRIPTIONS)}: see `train --help`")
+        try:
+            return cls.model_validate(nest(settings))
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"][:2]))
+            reason = "Input has too few items" if first["type"] == "missing" else first["msg"]
+            raise UserError(f"{key} cannot be {settings[key]!r}: {reason.replace('Input', 'it')}") from None
+
+    def settings(self, *sections: str) -> Settings:
+        return flatten(self.model_dump(mode="json", include=set(sections) or None))
+
+    def shaping_settings(self) -> Settings:
+        """Those that a run must keep from its first step to its last."""
+        return {key: value for key, value in self.settings().items() if not key.startswith(_MAY_CHANGE)}
+
+    def changed(self, settings: Settings) -> "Config":
+        return Config.of(self.settings() | settings)
+
+
+def flatten(nested: Mapping[Any, Any], prefix: str = "") -> Settings:
+    flat: Settings = {}
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        elif not (value is None and not prefix and key in Config.model_fields):  # a section with nothing under it
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def nest(settings: Settings) -> dict[str, Settings]:
+    nested: dict[str, Settings] = {}
+    for key, value in settings.items():
+        section, name = key.split(".")
+        nested.setdefault(section, {})[name] = value
+    return nested
+
+
+DESCRIPTIONS = {
+    f"{section}.{name}": field.description or ""
+    for section, settings in Config()
+    for name, field in type(settings).model_fields.items()
+}

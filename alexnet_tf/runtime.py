@@ -1,0 +1,100 @@
+"""Devices, the distribution strategy, and how a step runs on them."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from alexnet_tf.config import RuntimeConfig
+from alexnet_tf.errors import UserError
+
+
+class Runtime:
+    def __init__(self, config: RuntimeConfig) -> None:
+        self.config = config
+        self.strategy = _strategy(config.replicas, os.environ.get("TF_CONFIG", ""))
+        self.replicas: int = self.strategy.num_replicas_in_sync
+        self.is_chief: bool = self.strategy.extended.should_checkpoint
+        self.is_cluster = self.replicas > len(self.strategy.extended.worker_devices)
+        self.xla = has_gpu() if config.xla is None else config.xla
+        if config.kernels == "fast" and config.precision != "float32":
+            raise UserError("the fast kernels are float32 only: change runtime.kernels or runtime.precision")
+        self.kernels = "standard" if config.kernels == "auto" and self.xla else config.kernels
+
+    def check_batch(self, batch_size: int) -> None:
+        if spare := batch_size % self.replicas:
+            nearest = [n for n in (batch_size - spare, batch_size - spare + self.replicas) if n]
+            raise UserError(
+                f"train.batch_size {batch_size} does not divide among {self.replicas} replicas: "
+                f"use {' or '.join(map(str, nearest))}"
+            )
+
+    def check_agreement(self, facts: dict[str, Any]) -> None:
+        """Workers with different data or settings would train nonsense."""
+        chiefs = self.json_from_chief(facts) if self.is_cluster else facts
+        if differences := [f"{key} is {facts[key]}, not {chiefs[key]}" for key in facts if facts[key] != chiefs[key]]:
+            raise UserError(
+                f"this worker differs from the chief ({'; '.join(differences)}): use one command everywhere"
+            )
+
+    def from_chief(self, array: np.ndarray) -> np.ndarray:
+        """The chief's value of `array`, on every worker, so that workers need no shared disk."""
+        share = self.strategy.experimental_distribute_values_from_function(
+            lambda context: tf.constant(array if context.replica_id_in_sync_group == 0 else np.zeros_like(array))
+        )
+        return self.strategy.reduce("SUM", share, axis=None).numpy()
+
+    def json_from_chief(self, value: Any) -> Any:
+        codes = np.frombuffer(json.dumps(value).encode(), np.uint8).astype(np.int64)
+        length = self.from_chief(np.array([len(codes)]))[0]
+        return json.loads(self.from_chief(np.resize(codes, length)).astype(np.uint8).tobytes())
+
+    @contextlib.contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.ResourceExhaustedError:
+            raise UserError("the device ran out of memory: lower train.batch_size") from None
+        except tf.errors.OpError as error:
+            if not self.is_cluster:
+                raise
+            raise UserError(
+                f"lost contact with another worker ({type(error).__name__}): start the same command on every "
+                "machine to go on from the last checkpoint"
+            ) from error
+
+
+def has_gpu() -> bool:
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
+@cache  # a process can join a cluster only once
+def _strategy(replicas: int | None, cluster: str) -> tf.distribute.Strategy:
+    if not has_gpu() and replicas and replicas > 1:
+        with contextlib.suppress(RuntimeError):  # already initialised: the count is checked below
+            cpu = tf.config.list_physical_devices("CPU")[0]
+            tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * replicas)
+    if cluster:
+        return _cluster_strategy(replicas)
+    kind = "GPU" if has_gpu() else "CPU"
+    devices = [device.name for device in tf.config.list_logical_devices(kind)]
+    wanted = replicas or (len(devices) if has_gpu() else 1)
+    if wanted > len(devices):
+        hint = "" if has_gpu() else ": logical CPU devices must be asked for before TensorFlow first runs, so restart"
+        raise UserError(f"runtime.replicas is {wanted}, but TensorFlow has {len(devices)} {kind} device(s){hint}")
+    reduction = None if has_gpu() else tf.distribute.ReductionToOneDevice()
+    return tf.distribute.MirroredStrategy(devices[:wanted], reduction)
+
+
+def _cluster_strategy(replicas: int | None) -> tf.distribute.Strategy:
+    if has_gpu() and replicas:
+        tf.config.set_visible_devices(tf.config.list_physical_devices("GPU")[:replicas], "GPU")
+    try:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except (ValueError, KeyError, RuntimeError) as error:
+        raise UserError(f"cannot join the cluster in TF_CONFIG: {error}") from None

@@ -1,0 +1,38 @@
+"""Importing TensorFlow with this package's defaults, and without its chatter."""
+
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+def load_tensorflow() -> None:
+    """Call before importing any module that uses TensorFlow. The user's own variables win."""
+    os.environ.setdefault("NO_GCE_CHECK", "true")  # or TensorFlow looks for a cloud metadata server
+    if "tensorflow" in sys.modules:
+        return
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    if platform.machine() == "x86_64":
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # its batched products are 3-4 times faster
+    quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
+    with _stderr_to(os.devnull if quiet else None):
+        import tensorflow as tf
+
+        tf.config.list_physical_devices()
+    if quiet:
+        tf.get_logger().setLevel("ERROR")
+
+
+@contextmanager
+def _stderr_to(path: str | None) -> Iterator[None]:
+    """TensorFlow's first lines ignore the log level and Python's streams."""
+    original = os.dup(2)
+    try:
+        if path:
+            with open(path, "w") as sink:
+                os.dup2(sink.fileno(), 2)
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)

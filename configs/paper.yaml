@@ -1,0 +1,2 @@
+# The defaults are the paper's, so this preset changes nothing.
+{}
