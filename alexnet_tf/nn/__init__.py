@@ -1,0 +1,5 @@
+"""The network and its kernels. Importing this lets Keras's `load_model` open a run's model.keras."""
+
+from alexnet_tf.nn.alexnet import AlexNet
+
+__all__ = ["AlexNet"]

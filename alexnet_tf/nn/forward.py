@@ -1,0 +1,156 @@
+"""Runs the Keras graph layer by layer, on TensorFlow's ops or on the fast kernels."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+from alexnet_tf.errors import UserError, did_you_mean
+from alexnet_tf.nn import kernels, winograd
+from alexnet_tf.nn.layers import LocalResponseNorm, PaperDropout, StridedConv2D
+
+# `auto` uses Winograd where its transforms, of the filters and of the maps, are repaid.
+WINOGRAD_MIN_BATCH = 16
+WINOGRAD_MIN_DEPTH = 32
+SPARSE_MIN_WEIGHTS = 2**22
+
+Noise = Callable[[layers.Dropout], tf.Tensor]
+
+
+def forward(
+    model: keras.Model,
+    images: tf.Tensor,
+    names: Sequence[str] = ("fc8",),
+    *,
+    mode: str = "auto",
+    noise: Noise | None = None,
+    xla: bool = True,
+    batch: int | None = None,
+) -> list[tf.Tensor]:
+    """The named layers' outputs for `images`; a name without _a or _b joins the towers.
+
+    `mode` is `runtime.kernels`. `noise` gives uniform numbers to each dropout layer, and means training.
+    Without `xla` the graph has only plain ops. `batch` is the size to plan for where the shape has none.
+    """
+    if mode == "auto" and (tf.config.get_visible_devices("GPU") or model.compute_dtype != "float32"):
+        mode = "standard"
+    if mode == "standard":
+        graph = _Graph(model, images, noise)
+    else:
+        graph = _FastGraph(model, images, noise, mode == "fast", xla, batch or images.shape[0])
+    return [tf.concat([graph.value(part).batch_first() for part in named_layers(model, name)], -1) for name in names]
+
+
+def named_layers(model: keras.Model, name: str) -> list[layers.Layer]:
+    known = {layer.name: layer for layer in model.layers}
+    if name in known:
+        return [known[name]]
+    if f"{name}_a" in known:
+        return [known[f"{name}_a"], known[f"{name}_b"]]
+    joined = dict.fromkeys(key.split("_")[0] for key in known)
+    raise UserError(f"no layer {name}{did_you_mean(name, known)}: there are {', '.join(joined)}")
+
+
+class _Value(NamedTuple):
+    tensor: tf.Tensor
+    is_space_first: bool = False  # [height, width, batch, channels], as Winograd needs
+
+    def batch_first(self) -> tf.Tensor:
+        return tf.transpose(self.tensor, [2, 0, 1, 3]) if self.is_space_first else self.tensor
+
+    def space_first(self) -> tf.Tensor:
+        return self.tensor if self.is_space_first else tf.transpose(self.tensor, [1, 2, 0, 3])
+
+
+class _Graph:
+    """Calls each layer as Keras would, but for dropout, whose masks must not depend on the replica."""
+
+    def __init__(self, model: keras.Model, images: tf.Tensor, noise: Noise | None) -> None:
+        self.model, self.noise = model, noise
+        self.makers = {id(layer.output): layer for layer in model.layers}
+        self.values = {model.layers[0].name: _Value(images)}
+
+    def sources(self, layer: layers.Layer) -> list[layers.Layer]:
+        return [self.makers[id(tensor)] for tensor in tf.nest.flatten(layer.input)]
+
+    def input(self, layer: layers.Layer) -> _Value:
+        return self.value(self.sources(layer)[0])
+
+    def value(self, layer: layers.Layer) -> _Value:
+        if layer.name not in self.values:
+            self.values[layer.name] = self.compute(layer)
+        return self.values[layer.name]
+
+    def compute(self, layer: layers.Layer) -> _Value:
+        inputs = [self.value(source).batch_first() for source in self.sources(layer)]
+        if isinstance(layer, layers.Dropout) and self.noise:
+            scale = 1 if isinstance(layer, PaperDropout) else 1 / (1 - layer.rate)
+            return _Value(inputs[0] * (scale * tf.cast(self.noise(layer) >= layer.rate, inputs[0].dtype)))
+        return _Value(layer(inputs if len(inputs) > 1 else inputs[0]))
+
+
+class _FastGraph(_Graph):
+    """The same graph and weights, with a faster kernel wherever one fits."""
+
+    def __init__(
+        self, model: keras.Model, images: tf.Tensor, noise: Noise | None, always: bool, xla: bool, batch: int
+    ) -> None:
+        super().__init__(model, images, noise)
+        self.always, self.xla, self.batch = always, xla, batch
+        self.unbiased: dict[str, _Value] = {}
+        self.cells: tf.Tensor | None = None
+
+    def compute(self, layer: layers.Layer) -> _Value:
+        match layer:
+            case layers.Conv2D():
+                z = self.convolve(layer)
+                return z._replace(tensor=tf.nn.bias_add(z.tensor, layer.bias))
+            case LocalResponseNorm() if self.xla and isinstance(relu := self.sources(layer)[0], layers.ReLU):
+                conv = self.sources(relu)[0]
+                z, bias = self.convolve(conv), tf.convert_to_tensor(conv.bias)
+                return z._replace(tensor=kernels.bias_relu_norm(z.tensor, bias, layer.k, layer.alpha))
+            case layers.ReLU() | layers.Activation() | LocalResponseNorm():
+                x = self.input(layer)
+                return x._replace(tensor=layer(x.tensor))
+            case layers.MaxPooling2D() if (x := self.input(layer)).is_space_first:
+                return x._replace(tensor=kernels.pool_space_first(x.tensor, layer.pool_size[0]))
+            case layers.Concatenate():
+                parts = [self.value(source) for source in self.sources(layer)]
+                return parts[0]._replace(tensor=layer([part.tensor for part in parts]))
+            case layers.Dense() if self.reads_few_rows(layer):
+                return _Value(kernels.sparse_row_product(self.input(layer).tensor, layer.kernel.value) + layer.bias)
+        return super().compute(layer)
+
+    def convolve(self, conv: layers.Conv2D) -> _Value:
+        if conv.name in self.unbiased:
+            return self.unbiased[conv.name]
+        if isinstance(conv, StridedConv2D):
+            self.unbiased[conv.name] = _Value(conv.convolve_cells(self.image_cells(conv), conv.kernel))
+        elif not self.suits_winograd(conv):
+            self.unbiased[conv.name] = _Value(conv.convolution_op(self.input(conv).batch_first(), conv.kernel))
+        else:  # layers with one input, conv3's two towers, share its transform
+            group = [layer for layer in self.model.layers[1:] if layer.input is conv.input]
+            z = winograd.convolve(self.input(conv).space_first(), tf.concat([layer.kernel for layer in group], -1))
+            for layer, part in zip(group, tf.split(z, len(group), -1) if len(group) > 1 else [z], strict=True):
+                self.unbiased[layer.name] = _Value(part, is_space_first=True)
+        return self.unbiased[conv.name]
+
+    def image_cells(self, conv: StridedConv2D) -> tf.Tensor:
+        """Everything from the pixels to conv1's input, once for both towers and in one pass."""
+
+        def stem(images: tf.Tensor) -> tf.Tensor:
+            return conv.to_cells(_Graph(self.model, images, None).input(conv).tensor)
+
+        if self.cells is None:
+            self.cells = (kernels.compiled(stem) if self.xla else stem)(self.value(self.model.layers[0]).tensor)
+        return self.cells
+
+    def suits_winograd(self, conv: layers.Conv2D) -> bool:
+        repaid = self.batch >= WINOGRAD_MIN_BATCH and conv.kernel.shape[2] >= WINOGRAD_MIN_DEPTH
+        return conv.padding == "same" and conv.kernel_size[0] in winograd.KERNEL_SIDES and (repaid or self.always)
+
+    def reads_few_rows(self, dense: layers.Dense) -> bool:
+        large = dense.kernel.shape.num_elements() >= SPARSE_MIN_WEIGHTS
+        return self.batch == 1 and self.noise is None and (large or self.always)

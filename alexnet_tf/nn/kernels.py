@@ -1,0 +1,60 @@
+"""CPU kernels for the layers that are bound by memory, not by multiplication."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from alexnet_tf.nn.layers import LRN_BETA, LRN_RADIUS
+
+compiled = tf.function(jit_compile=True, autograph=False)
+_GATHER_PARTS = 8  # so that a part's rows are still in cache when they are multiplied
+
+
+def bias_relu_norm(z: tf.Tensor, bias: tf.Tensor, k: float, alpha: float) -> tf.Tensor:
+    """LRN(ReLU(z + bias)) in one pass each way. Channels are last; the other axes may be in any order."""
+
+    @tf.custom_gradient
+    def fused(z: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        y = _norm_forward(z, bias, k, alpha)
+
+        def gradient(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            dz = _norm_backward(z, bias, y, dy, k, alpha)
+            return dz, tf.raw_ops.BiasAddGrad(out_backprop=dz)
+
+        return y, gradient
+
+    return fused(z, bias)
+
+
+@compiled
+def _norm_forward(z: tf.Tensor, bias: tf.Tensor, k: float, alpha: float) -> tf.Tensor:
+    x = tf.nn.relu(z + bias)
+    root = tf.math.rsqrt(k + alpha * _window_sum(x * x))
+    return x * root * tf.sqrt(root)  # the power of -0.75, without a logarithm
+
+
+@compiled
+def _norm_backward(z: tf.Tensor, bias: tf.Tensor, y: tf.Tensor, dy: tf.Tensor, k: float, alpha: float) -> tf.Tensor:
+    x = tf.nn.relu(z + bias)
+    root = tf.math.rsqrt(k + alpha * _window_sum(x * x))
+    dx = dy * root * tf.sqrt(root) - 2 * alpha * LRN_BETA * x * _window_sum(dy * y * root * root)
+    return tf.where(x > 0, dx, 0.0)
+
+
+def _window_sum(x: tf.Tensor) -> tf.Tensor:
+    padded = tf.pad(x, [[0, 0]] * 3 + [[LRN_RADIUS, LRN_RADIUS]])
+    return tf.add_n([padded[..., start : start + x.shape[-1]] for start in range(2 * LRN_RADIUS + 1)])
+
+
+def pool_space_first(maps: tf.Tensor, side: int) -> tf.Tensor:
+    """Max-pool [height, width, batch, channels] as one image with batch * channels channels."""
+    height, width, _, depth = maps.shape
+    pooled = tf.nn.max_pool2d(tf.reshape(maps, [1, height, width, -1]), side, 2, "VALID")
+    return tf.reshape(pooled, [(height - side) // 2 + 1, (width - side) // 2 + 1, -1, depth])
+
+
+def sparse_row_product(row: tf.Tensor, matrix: tf.Variable) -> tf.Tensor:
+    """`row @ matrix` for one row, reading only the weights that meet a non-zero input."""
+    used = tf.where(row[0] != 0)[:, 0]
+    parts = [used[start::_GATHER_PARTS] for start in range(_GATHER_PARTS)]
+    return tf.add_n([tf.gather(row, part, axis=1) @ tf.gather(matrix, part) for part in parts])
