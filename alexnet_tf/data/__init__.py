@@ -1,0 +1,1 @@
+"""From a source of labelled images, through a prepared copy, to batches."""

@@ -1,0 +1,19 @@
+"""The crops that evaluation, prediction and serving share (section 4.1)."""
+
+import tensorflow as tf
+
+
+def with_border(squares: tf.Tensor, border: int) -> tf.Tensor:
+    margins = [[0, 0]] * (squares.shape.rank - 3) + [[border, border], [border, border], [0, 0]]
+    return tf.pad(squares, margins, "REFLECT") if border else squares
+
+
+def fixed_crops(squares: tf.Tensor, crop: int, count: int, border: int = 0) -> tf.Tensor:
+    """[images * count, crop, crop, 3], an image's together: the centre, or it and the corners, then the mirrors."""
+    squares = with_border(squares, border)
+    far = squares.shape[1] - crop
+    corners = [(0, 0), (0, far), (far, 0), (far, far)] if count == 10 else []
+    views = [squares[:, top : top + crop, left : left + crop] for top, left in [(far // 2, far // 2), *corners]]
+    if count > 1:
+        views += [tf.reverse(view, [2]) for view in views]
+    return tf.reshape(tf.stack(views, axis=1), [-1, crop, crop, 3])
