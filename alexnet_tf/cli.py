@@ -1,0 +1,86 @@
+"""What the commands share: their parser, train's options, and how a mistake is reported."""
+
+import argparse
+import functools
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+import yaml
+
+from alexnet_tf.config import DESCRIPTIONS, Config, Settings
+from alexnet_tf.console import say
+from alexnet_tf.errors import UserError, did_you_mean
+from alexnet_tf.presets import PRESETS
+
+Arguments = Sequence[str] | None
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, name: str, description: str | None) -> None:
+        super().__init__(prog=f"alexnet-tf {name}", description=description, allow_abbrev=False)
+
+    def read(self, arguments: Arguments) -> argparse.Namespace:
+        options, unknown = self.parse_known_intermixed_args(arguments)
+        if unknown:
+            hint = did_you_mean(unknown[0].split("=")[0], self._option_string_actions)
+            self.error(f"unknown argument {unknown[0]}{hint}")
+        return options
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}: see `{self.prog} --help`")
+
+    def add_crops(self) -> None:
+        text = "the centre (default); with its mirror; or the centre, four corners and their mirrors"
+        self.add_argument("--crops", type=int, choices=(1, 2, 10), default=1, help=text)
+
+    def add_training_options(self, *, tuning: bool = False) -> None:
+        self.usage = "%(prog)s [DATA] [--config PRESET_OR_FILE]... [--out DIR] [--init RUN] [--section.key VALUE]..."
+        text = "a folder, a CSV file or a tensorflow-datasets name (default: the built-in sample)"
+        self.add_argument("data", nargs="?", metavar="DATA", help=text)
+        text = f"{', '.join(PRESETS)}, or a YAML file; later ones win (default: a preset chosen by image size)"
+        self.add_argument("--config", action="append", default=[], metavar="PRESET_OR_FILE", help=text)
+        self.add_argument("--out", metavar="DIR", help="where to write (default: under runs/)")
+        self.add_argument("--init", metavar="RUN", help="fine-tune this run")
+        group = self.add_argument_group("settings", "These beat every file. In brackets: the paper's value.")
+        for key, default in Config().settings().items():
+            text = f"{DESCRIPTIONS[key]} [{default}]" if tuning or not key.startswith("tune.") else argparse.SUPPRESS
+            group.add_argument(f"--{key}", type=_setting, default=argparse.SUPPRESS, metavar="X", help=text)
+
+
+def flags(options: argparse.Namespace) -> Settings:
+    return {key: value for key, value in vars(options).items() if "." in key}
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, received {text}")
+    return int(text)
+
+
+def command(body: Callable[[Arguments], int | None]) -> Callable[..., int]:
+    """Turn a user's mistake into one line and exit status 2."""
+
+    @functools.wraps(body)
+    def main(arguments: Arguments = None) -> int:
+        try:
+            return body(arguments) or 0
+        except BrokenPipeError:  # as in `predict ... | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        except (UserError, OSError) as error:
+            say(f"error: {error}")
+            return 2
+        except KeyboardInterrupt as interruption:
+            say(str(interruption) or "Interrupted.")
+            return 130
+
+    return main
+
+
+def _setting(text: str) -> object:
+    try:
+        return yaml.safe_load(f"[{text}]" if "," in text and not text.startswith("[") else text)
+    except yaml.YAMLError:
+        return text

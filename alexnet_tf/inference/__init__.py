@@ -1,0 +1,1 @@
+"""Using a trained run: scores, predictions, features and SavedModels."""

@@ -1,0 +1,124 @@
+"""A trained run, ready to classify images and to give their features."""
+
+import os
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from alexnet_tf.config import Config
+from alexnet_tf.data.crops import fixed_crops
+from alexnet_tf.data.inputs import Images, OnError, read_batches
+from alexnet_tf.errors import UserError
+from alexnet_tf.files import PathLike
+from alexnet_tf.nn.forward import WINOGRAD_MIN_BATCH, forward, named_layers
+from alexnet_tf.runs import Run
+
+BATCH_CROPS = 128
+
+
+class Prediction(NamedTuple):
+    path: str  # for an image in memory, its position
+    classes: list[str]
+    scores: list[float]
+
+
+class Classifier:
+    """`images` are files, folders, encoded bytes, Pillow images or RGB 0-255 arrays: one, or a list."""
+
+    def __init__(self, model: keras.Model, config: Config) -> None:
+        self.model, self.config = model, config
+        self.classes: list[str] = list(model.get_layer("fc8").classes)
+        self._function = cache(self._trace)
+
+    def predict(self, images: Images, top: int = 5, crops: int = 1) -> list[Prediction]:
+        """The `top` classes of each image, best first."""
+        return list(self.predictions(images, top, crops))
+
+    def predictions(self, images: Images, top: int, crops: int, on_error: OnError = None) -> Iterator[Prediction]:
+        for paths, squares in read_batches(images, self.config.data, batch_images(crops), on_error):
+            for path, row in zip(paths, self.probabilities_of_squares(squares, crops), strict=True):
+                best = np.argsort(-row, kind="stable")[:top]
+                yield Prediction(path, [self.classes[index] for index in best], row[best].tolist())
+
+    def probabilities(self, images: Images, crops: int = 1) -> np.ndarray:
+        """[images, classes], in the order of `classes`."""
+        batches = read_batches(images, self.config.data, batch_images(crops))
+        return np.concatenate([self.probabilities_of_squares(squares, crops) for _, squares in batches])
+
+    def features(
+        self, images: Images, layers: str | Sequence[str] = "fc7", squash: bool = False
+    ) -> dict[str, np.ndarray]:
+        """An array for each layer, and `paths`. `squash` fits the whole image into the crop."""
+        batches = list(self.feature_batches(images, [layers] if isinstance(layers, str) else layers, squash))
+        return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+    def feature_batches(
+        self, images: Images, layers: Sequence[str], squash: bool, on_error: OnError = None
+    ) -> Iterator[dict[str, np.ndarray]]:
+        for name in layers:
+            named_layers(self.model, name)
+        whole = {"resize": "squash", "size": self.config.model.crop} if squash else {}
+        for paths, squares in read_batches(
+            images, self.config.data.model_copy(update=whole), BATCH_CROPS // 2, on_error
+        ):
+            yield dict(zip(layers, self.run(squares, layers), strict=True)) | {"paths": np.array(paths)}
+
+    def convolutional(self, layer: str = "pool5") -> keras.Model:
+        """The network up to `layer`, on the same weights: for RGB 0-255 of any size, and differentiable in it."""
+        outputs = [part.output for part in named_layers(self.model, layer)]
+        if outputs[0].ndim != 4:
+            raise UserError(f"{layer} is after the convolutions, so its input has a fixed size")
+        part = keras.Model(self.model.input, keras.ops.concatenate(outputs, -1))
+        any_size = keras.Input((None, None, 3), name="images")
+        return keras.models.clone_model(part, input_tensors=any_size, clone_function=lambda same: same)
+
+    def probabilities_of_squares(self, squares: np.ndarray, crops: int = 1) -> np.ndarray:
+        return self.run(squares, ["probabilities"], crops)[0]
+
+    def run(self, squares: np.ndarray, names: Sequence[str], crops: int = 1) -> list[np.ndarray]:
+        """Outputs for prepared squares."""
+        count = len(squares) * crops
+        planned = count if count == 1 else 2 if count < WINOGRAD_MIN_BATCH else BATCH_CROPS
+        return [x.numpy() for x in self._function(tuple(names), crops, planned, squares.shape[1])(tf.constant(squares))]
+
+    def graph(
+        self, squares: tf.Tensor, names: Sequence[str], crops: int, planned: int, mode: str, xla: bool
+    ) -> list[tf.Tensor]:
+        """The computation that an export shares: the named layers, or `probabilities` averaged over the crops."""
+        images = fixed_crops(squares, self.config.model.crop, crops, self.config.data.border)
+        layers = ["fc8"] if "probabilities" in names else names
+        outputs = forward(self.model, images, layers, mode=mode, xla=xla, batch=planned)
+        if layers is names:
+            return outputs
+        return [tf.reduce_mean(tf.reshape(tf.nn.softmax(outputs[0]), [-1, crops, len(self.classes)]), axis=1)]
+
+    def _trace(self, names: tuple[str, ...], crops: int, planned: int, size: int) -> Callable:
+        def outputs(squares: tf.Tensor) -> list[tf.Tensor]:
+            return self.graph(squares, names, crops, planned, self.config.runtime.kernels, planned == BATCH_CROPS)
+
+        return tf.function(outputs, autograph=False).get_concrete_function(
+            tf.TensorSpec([None, size, size, 3], tf.uint8)
+        )
+
+
+def batch_images(crops: int) -> int:
+    if crops not in (1, 2, 10):
+        raise UserError(f"crops must be 1, 2 or 10, not {crops}")
+    return BATCH_CROPS // crops
+
+
+def load(run: PathLike, kernels: str = "auto") -> Classifier:
+    """Open a run folder. `kernels` is as `runtime.kernels`."""
+    folder = Run(run)
+    config = folder.config().changed({"runtime.kernels": kernels})
+    if not folder.model_file.exists():
+        raise UserError(f"{folder.path} has no model yet: let training finish an epoch")
+    try:
+        return Classifier(keras.saving.load_model(os.path.abspath(folder.model_file), compile=False), config)
+    except (zipfile.BadZipFile, OSError, ValueError) as error:
+        raise UserError(f"{folder.model_file} is damaged: copy it again ({str(error).splitlines()[0]})") from error

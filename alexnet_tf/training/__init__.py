@@ -1,0 +1,1 @@
+"""The update rule, the loop around it, and the search over it."""

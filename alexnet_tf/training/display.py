@@ -1,0 +1,46 @@
+"""Training's progress: a bar on a terminal, and plain lines anywhere."""
+
+import time
+
+from tqdm import tqdm
+
+from alexnet_tf.console import progress_bar, say
+from alexnet_tf.runs import Row
+from alexnet_tf.training.state import State
+
+_LINE_SECONDS = 60  # between plain lines within a long epoch
+
+
+class Display:
+    def __init__(self, first_step: int, epochs: int, epoch_steps: int, batch_size: int) -> None:
+        self.first_step, self.epochs, self.epoch_steps, self.batch_size = first_step, epochs, epoch_steps, batch_size
+        self.started = self.last_line = time.monotonic()
+        layout = "{desc} |{bar}| {percentage:3.0f}%{postfix}"
+        self.bar = progress_bar("starting", epochs * epoch_steps, initial=first_step, bar_format=layout)
+
+    def step(self, state: State) -> None:
+        epoch, done = len(state.history) + 1, (state.step - 1) % self.epoch_steps + 1
+        status = f"loss {state.loss_sum / done:.3f}, {self._pace(state, done * self.batch_size / state.seconds)}"
+        self.bar.set_description_str(f"epoch {epoch}/{self.epochs}", refresh=False)
+        self.bar.set_postfix_str(status, refresh=False)
+        self.bar.update()
+        if self.bar.disable and time.monotonic() - self.last_line > _LINE_SECONDS:
+            self._line(f"epoch {epoch}/{self.epochs}, step {done}/{self.epoch_steps}: {status}")
+
+    def epoch(self, state: State, row: Row) -> None:
+        self._line(
+            f"epoch {row['epoch']}/{self.epochs}: loss {row['loss']:.3f}, validation {row['val_top1']:.1%}, "
+            f"rate {row['learning_rate']:.2g}, {self._pace(state, row['images_per_second'])}"
+        )
+
+    def close(self) -> None:
+        self.bar.close()
+
+    def _pace(self, state: State, speed: float) -> str:
+        step_seconds = (time.monotonic() - self.started) / (state.step - self.first_step)
+        left = tqdm.format_interval(step_seconds * (self.epochs * self.epoch_steps - state.step))
+        return f"{speed:,.0f} images/s, {left} left"
+
+    def _line(self, text: str) -> None:
+        say(text)
+        self.last_line = time.monotonic()

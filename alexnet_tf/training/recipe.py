@@ -1,0 +1,73 @@
+"""From what the user asked for to a source and its settings. Needs no TensorFlow, so mistakes show at once."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from alexnet_tf.config import Config, Settings
+from alexnet_tf.console import say
+from alexnet_tf.data import sample
+from alexnet_tf.data.listing import Source
+from alexnet_tf.data.sources import open_source, typical_side
+from alexnet_tf.errors import UserError
+from alexnet_tf.files import PathLike
+from alexnet_tf.presets import is_preset, read_settings
+from alexnet_tf.runs import Run
+
+SMALL_IMAGE = 64
+_PREPROCESSING = ("data.size", "data.resize", "data.fast_decode", "data.border")
+
+
+def resolve(
+    data: PathLike | None, files: PathLike | Sequence[PathLike], init: PathLike | None, flags: Settings
+) -> tuple[Source, Config]:
+    """Flags beat files, later files beat earlier ones, and the automatic preset lies under them all."""
+    names = [files] if not isinstance(files, list | tuple) else files
+    settings = {key: value for name in names for key, value in read_settings(name).items()} | flags
+    settings |= {key: str(value) for key, value in [("data.source", data), ("train.init", init)] if value is not None}
+    asked = Config.of(settings)
+    if asked.train.init:
+        settings |= _inherited(Run(asked.train.init), asked, flags)
+    source = open_source(asked.data.source)
+    if not any(map(is_preset, names)) and not settings.keys() >= asked.settings("model", "optimizer").keys():
+        preset, reason = _automatic_preset(source, asked)
+        say(f"Preset: {preset}, {reason}")
+        settings = read_settings(preset) | settings
+    config = Config.of(settings | {"data.source": source.name})
+    return source, _with_room_for_crop(config, flags)
+
+
+def default_folder(source: Source, suffix: str = "") -> Path:
+    name = "demo" if source.name == sample.NAME else re.sub(r"[^\w.-]+", "-", Path(source.name).stem)
+    return Path("runs", name + suffix)
+
+
+def _automatic_preset(source: Source, asked: Config) -> tuple[str, str]:
+    if asked.train.init:
+        return "finetune", "because of --init"
+    if source.name == sample.NAME:
+        return "demo", "for the built-in sample of Fashion-MNIST"
+    if typical_side(source) <= SMALL_IMAGE:
+        return "cifar10", f"for images of up to {SMALL_IMAGE} pixels"
+    return "photos", f"for images of over {SMALL_IMAGE} pixels"
+
+
+def _inherited(run: Run, asked: Config, flags: Settings) -> Settings:
+    """Fine-tuning keeps the network and its preprocessing."""
+    kept = {k: v for k, v in run.config().settings().items() if k.startswith("model.") or k in _PREPROCESSING}
+    del kept["model.dropout"]
+    for key, value in asked.settings().items():
+        if key in flags and kept.get(key, value) != value:
+            raise UserError(f"{key} is {kept[key]} in {run.path}, and --init keeps it: leave out --{key}")
+    return kept | {"train.init": str(run.path.resolve())}
+
+
+def _with_room_for_crop(config: Config, flags: Settings) -> Config:
+    data, crop = config.data, config.model.crop
+    if data.border >= data.size:
+        raise UserError(f"data.border {data.border} must be less than data.size {data.size}")
+    if crop <= data.size + 2 * data.border:
+        return config
+    if "data.size" in flags:
+        raise UserError(f"data.size {data.size} is less than model.crop {crop}: for small images use --config cifar10")
+    return config.changed({"data.size": round(crop * 256 / 224)})
