@@ -49,6 +49,19 @@ class Parser(argparse.ArgumentParser):
             group.add_argument(f"--{key}", type=_setting, default=argparse.SUPPRESS, metavar="X", help=text)
 
 
+class Skipped:
+    """Names each file that cannot be read, and lets the others go on."""
+
+    count = 0
+
+    def add(self, error: UserError) -> None:
+        self.count += 1
+        say(f"skipped {error}")
+
+    def exit_status(self) -> int:
+        return 2 if self.count else 0
+
+
 def flags(options: argparse.Namespace) -> Settings:
     return {key: value for key, value in vars(options).items() if "." in key}
 

@@ -17,3 +17,8 @@ def fixed_crops(squares: tf.Tensor, crop: int, count: int, border: int = 0) -> t
     if count > 1:
         views += [tf.reverse(view, [2]) for view in views]
     return tf.reshape(tf.stack(views, axis=1), [-1, crop, crop, 3])
+
+
+def mean_probabilities(logits: tf.Tensor, count: int) -> tf.Tensor:
+    """Average the softmax over each image's `count` crops."""
+    return tf.reduce_mean(tf.reshape(tf.nn.softmax(logits), [-1, count, logits.shape[1]]), axis=1)

@@ -1,12 +1,13 @@
 """One image, from whatever a user has to the upright RGB square that the network is fed from."""
 
 import io
+import struct
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from alexnet_tf.config import DataConfig
 from alexnet_tf.errors import UserError
@@ -24,6 +25,16 @@ _FORMATS = [name for name in Image.ID if name not in {"EPS", "BUFR", "GRIB", "HD
 _FORMATS.sort(key=lambda name: name not in {"JPEG", "PNG"})
 _IMAGE_SUFFIXES = {suffix for suffix, name in Image.EXTENSION.items() if name in _FORMATS} | {
     *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2", ".dcm", ".eps", ".exr", ".jxl", ".svg", ".mpo")
+}
+
+_TURNS = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
 }
 
 ImageLike = str | Path | bytes | np.ndarray | Image.Image
@@ -88,13 +99,24 @@ def _from_array(array: np.ndarray) -> Image.Image:
 
 
 def _square(image: Image.Image, config: DataConfig) -> np.ndarray:
-    ImageOps.exif_transpose(image, in_place=True)
-    image = _opaque_rgb(image)
+    image.load()  # a PNG's EXIF may follow its pixels
+    turn = _TURNS.get(_orientation(image))
+    image = _opaque_rgb(image) if turn is None else _opaque_rgb(image).transpose(turn)
     box = None
     if config.resize == "crop":
         (left, right), (top, bottom) = (_central(side, min(image.size), config.size) for side in image.size)
         box = (left, top, right, bottom)
     return np.asarray(image.resize((config.size, config.size), Image.Resampling.BILINEAR, box))
+
+
+def _orientation(image: Image.Image) -> int:
+    """From EXIF alone, as browsers and the export read it. Pillow's helper also obeys XMP, and fails on bad EXIF."""
+    exif = Image.Exif()
+    try:
+        exif.load(image.info.get("exif", b""))
+        return exif.get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, OSError, struct.error):
+        return 1
 
 
 def _central(side: int, short_side: int, size: int) -> tuple[float, float]:

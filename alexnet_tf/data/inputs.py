@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -53,8 +53,8 @@ def _inputs(images: Images) -> Iterator[_Input]:
     if hasattr(images, "numpy"):  # a tensor
         images = np.asarray(images)
     is_picture = isinstance(images, np.ndarray) and images.dtype.kind not in "USO" and _is_one_picture(images.shape)
-    many = [images] if is_picture or isinstance(images, str | os.PathLike | bytes | Image.Image) else images
-    for position, image in enumerate(many):  # type: ignore[arg-type]
+    many: Any = [images] if is_picture or isinstance(images, str | os.PathLike | bytes | Image.Image) else images
+    for position, image in enumerate(many):
         if not isinstance(image, str | os.PathLike):
             yield _Input(str(position), image)
         elif os.path.isdir(path := os.path.expanduser(image)):

@@ -16,7 +16,7 @@ from alexnet_tf.data.walking import contents
 from alexnet_tf.errors import UserError, some
 
 _COLUMNS = {  # each in order of preference
-    "file": r"(file|image|img)?paths? (file|image|img)names? (image|img)?files? images?|img|photo (image|img)id id name",
+    "file": r"(file|image|img)?paths? (file|image|img)names? (image|img)?files? images?|img (image|img)id id name",
     "label": r"(label|class)names? labels? class(es)? category|breed|species|target (label|class|category)id",
     "split": r"split|subset|set|datasets?",
 }

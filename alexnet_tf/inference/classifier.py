@@ -11,11 +11,11 @@ import numpy as np
 import tensorflow as tf
 
 from alexnet_tf.config import Config
-from alexnet_tf.data.crops import fixed_crops
+from alexnet_tf.data.crops import fixed_crops, mean_probabilities
 from alexnet_tf.data.inputs import Images, OnError, read_batches
 from alexnet_tf.errors import UserError
 from alexnet_tf.files import PathLike
-from alexnet_tf.nn.forward import WINOGRAD_MIN_BATCH, forward, named_layers
+from alexnet_tf.nn.forward import PLANS, forward, named_layers
 from alexnet_tf.runs import Run
 
 BATCH_CROPS = 128
@@ -66,7 +66,7 @@ class Classifier:
         for paths, squares in read_batches(
             images, self.config.data.model_copy(update=whole), BATCH_CROPS // 2, on_error
         ):
-            yield dict(zip(layers, self.run(squares, layers), strict=True)) | {"paths": np.array(paths)}
+            yield dict(zip(layers, self._run(squares, tuple(layers)), strict=True)) | {"paths": np.array(paths)}
 
     def convolutional(self, layer: str = "pool5") -> keras.Model:
         """The network up to `layer`, on the same weights: for RGB 0-255 of any size, and differentiable in it."""
@@ -77,33 +77,26 @@ class Classifier:
         any_size = keras.Input((None, None, 3), name="images")
         return keras.models.clone_model(part, input_tensors=any_size, clone_function=lambda same: same)
 
+    def features_of_squares(self, squares: np.ndarray, layer: str) -> np.ndarray:
+        return self._run(squares, (layer,))[0]
+
     def probabilities_of_squares(self, squares: np.ndarray, crops: int = 1) -> np.ndarray:
-        return self.run(squares, ["probabilities"], crops)[0]
+        return self._run(squares, crops=crops)[0]
 
-    def run(self, squares: np.ndarray, names: Sequence[str], crops: int = 1) -> list[np.ndarray]:
-        """Outputs for prepared squares."""
-        count = len(squares) * crops
-        planned = count if count == 1 else 2 if count < WINOGRAD_MIN_BATCH else BATCH_CROPS
-        return [x.numpy() for x in self._function(tuple(names), crops, planned, squares.shape[1])(tf.constant(squares))]
+    def _run(self, squares: np.ndarray, layers: tuple[str, ...] = (), crops: int = 1) -> list[np.ndarray]:
+        """The layers' outputs for prepared squares; with no layers, the probabilities."""
+        planned = max(size for size in PLANS if size <= len(squares) * crops)
+        return [x.numpy() for x in self._function(layers, crops, planned, squares.shape[1])(tf.constant(squares))]
 
-    def graph(
-        self, squares: tf.Tensor, names: Sequence[str], crops: int, planned: int, mode: str, xla: bool
-    ) -> list[tf.Tensor]:
-        """The computation that an export shares: the named layers, or `probabilities` averaged over the crops."""
-        images = fixed_crops(squares, self.config.model.crop, crops, self.config.data.border)
-        layers = ["fc8"] if "probabilities" in names else names
-        outputs = forward(self.model, images, layers, mode=mode, xla=xla, batch=planned)
-        if layers is names:
-            return outputs
-        return [tf.reduce_mean(tf.reshape(tf.nn.softmax(outputs[0]), [-1, crops, len(self.classes)]), axis=1)]
-
-    def _trace(self, names: tuple[str, ...], crops: int, planned: int, size: int) -> Callable:
+    def _trace(self, layers: tuple[str, ...], crops: int, planned: int, size: int) -> Callable:
         def outputs(squares: tf.Tensor) -> list[tf.Tensor]:
-            return self.graph(squares, names, crops, planned, self.config.runtime.kernels, planned == BATCH_CROPS)
+            images = fixed_crops(squares, self.config.model.crop, crops, self.config.data.border)
+            mode, xla = self.config.runtime.kernels, planned == PLANS[-1]  # compiling would not repay a few images
+            values = forward(self.model, images, layers or ["fc8"], mode=mode, xla=xla, batch=planned)
+            return values if layers else [mean_probabilities(values[0], crops)]
 
-        return tf.function(outputs, autograph=False).get_concrete_function(
-            tf.TensorSpec([None, size, size, 3], tf.uint8)
-        )
+        squares = tf.TensorSpec([None, size, size, 3], tf.uint8)
+        return tf.function(outputs, autograph=False).get_concrete_function(squares)
 
 
 def batch_images(crops: int) -> int:

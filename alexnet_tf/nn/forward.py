@@ -15,6 +15,7 @@ from alexnet_tf.nn.layers import LocalResponseNorm, PaperDropout, StridedConv2D
 WINOGRAD_MIN_BATCH = 16
 WINOGRAD_MIN_DEPTH = 32
 SPARSE_MIN_WEIGHTS = 2**22
+PLANS = (1, 2, WINOGRAD_MIN_BATCH)  # the batch sizes at which the choice of kernels changes
 
 Noise = Callable[[layers.Dropout], tf.Tensor]
 

@@ -1,7 +1,7 @@
 """The one training function behind `train`, `tune` and fine-tuning."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -37,13 +37,13 @@ def fit(
     config: PathLike | Sequence[PathLike] = (),
     out: PathLike | None = None,
     init: PathLike | None = None,
-    **sections: Any,
+    settings: Mapping[str, Any] | None = None,
 ) -> Classifier:
     """Train, or resume, as the `train` command does, and return the best model.
 
-    Settings go by section: `fit("photos/", out="runs/a", train={"epochs": 5})`.
+    `settings` stand for the flags: `fit("photos/", out="runs/a", settings={"train.epochs": 5})`.
     """
-    source, resolved = resolve(data, config, init, flatten(sections))
+    source, resolved = resolve(data, config, init, flatten(settings or {}))
     run = Run(out or default_folder(source))
     run.check_settings(resolved)
     train(resolved, *set_up(source, resolved), run)

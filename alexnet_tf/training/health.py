@@ -11,7 +11,8 @@ from alexnet_tf.training.state import State
 CHECK_STEPS = 20
 _GRACE_STEPS = 40  # for which the evidence must last
 _CHANCE_MARGIN = 0.98
-_DEAD_LAYER = 0.97
+# A healthy `paper` run has been seen to recover from 98% of fc7 dead.
+_DEAD_CONV, _DEAD_DENSE = 0.95, 0.999
 _TINY_UPDATE = 1e-7  # float32 rounds a smaller change away
 _EXPLODED = 100  # times the loss of guessing
 
@@ -29,7 +30,8 @@ def update_sizes(before: dict[str, np.ndarray], after: dict[str, np.ndarray]) ->
 class Doctor:
     def __init__(self, config: Config, labels: np.ndarray, classes: int) -> None:
         self.config = config
-        counts = np.bincount(labels, minlength=classes).clip(max=1 if config.data.balance else None)
+        counts = np.bincount(labels, minlength=classes)
+        counts = np.sign(counts) if config.data.balance else counts
         smoothing = config.train.label_smoothing
         shares = (1 - smoothing) * counts / counts.sum() + smoothing / classes
         self.chance_loss = float(-np.sum(shares * np.log(shares.clip(1e-30))))  # of ignoring the image
@@ -69,7 +71,7 @@ class Doctor:
         if max(vitals.updates.values()) < _TINY_UPDATE:
             advice = "The weights hardly move: raise optimizer.learning_rate, or let `tune` find it"
             return NotLearning("stalled", f"{evidence}. {advice}")
-        if max(vitals.dead.values(), default=0) >= _DEAD_LAYER:
+        if any(share >= (_DEAD_CONV if "conv" in name else _DEAD_DENSE) for name, share in vitals.dead.items()):
             return NotLearning("stalled", f"{evidence}. Large updates kill ReLUs for good. {self._lower_rate()}")
         if loss > _EXPLODED * self.chance_loss:
             return NotLearning("diverged", f"{evidence}. {self._lower_rate()}")

@@ -1,5 +1,6 @@
 """From what the user asked for to a source and its settings. Needs no TensorFlow, so mistakes show at once."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +23,7 @@ def resolve(
     data: PathLike | None, files: PathLike | Sequence[PathLike], init: PathLike | None, flags: Settings
 ) -> tuple[Source, Config]:
     """Flags beat files, later files beat earlier ones, and the automatic preset lies under them all."""
-    names = [files] if not isinstance(files, list | tuple) else files
+    names = [files] if isinstance(files, str | os.PathLike) else files
     settings = {key: value for name in names for key, value in read_settings(name).items()} | flags
     settings |= {key: str(value) for key, value in [("data.source", data), ("train.init", init)] if value is not None}
     asked = Config.of(settings)

@@ -82,9 +82,7 @@ class Trainer:
     def _step_replicas(
         self, batch: Batch, step: tf.Tensor, rate: tf.Tensor, loss_scale: tf.Tensor, stop: tf.Tensor
     ) -> tf.Tensor:
-        compute = (
-            tf.function(self._gradients, jit_compile=True, autograph=False) if self.runtime.xla else self._gradients
-        )
+        compute = tf.function(self.gradients, jit_compile=True, autograph=False) if self.runtime.xla else self.gradients
 
         def replica() -> tf.Tensor:
             return tf.distribute.get_replica_context().replica_id_in_sync_group
@@ -104,7 +102,7 @@ class Trainer:
                 self.optimizer.apply(gradients, rate, step)
         return results
 
-    def _gradients(
+    def gradients(
         self, batch: Batch, step: tf.Tensor, replica: tf.Tensor, loss_scale: tf.Tensor
     ) -> tuple[list[tf.Tensor], tf.Tensor, tf.Tensor]:
         """This replica's part of the global batch's mean gradient, loss and accuracy."""

@@ -1,0 +1,71 @@
+"""Score a run on its test split, else on its validation split. Several runs are an ensemble."""
+
+import csv
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from alexnet_tf.cli import Arguments, Parser, command
+from alexnet_tf.console import printable
+from alexnet_tf.files import atomic
+from alexnet_tf.runs import Run
+from alexnet_tf.startup import load_tensorflow
+
+_CLASSES_SHOWN = 20
+
+
+@command
+def main(arguments: Arguments) -> None:
+    parser = Parser("evaluate", __doc__)
+    parser.add_argument("runs", nargs="+", metavar="RUN")
+    parser.add_argument("--data", help="other labelled images; class folders with no splits are scored whole")
+    parser.add_argument("--split", choices=("test", "validation"), help="score this split")
+    parser.add_crops()
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--mistakes", type=Path, metavar="FILE.csv", help="write every wrong answer")
+    options = parser.read(arguments)
+    for run in options.runs:
+        Run(run).manifest()
+    if options.mistakes and options.mistakes.exists() and not _is_earlier_output(options.mistakes):
+        parser.error(f"{options.mistakes} exists and is not a list of mistakes")
+
+    load_tensorflow()
+    from alexnet_tf.inference.evaluation import evaluate
+
+    result = evaluate(options.runs, options.data, options.crops, options.split)
+    print(json.dumps(result.summary()) if options.json else printable(_table(result.summary())))
+    if options.mistakes:
+        _write_mistakes(options.mistakes, result.mistakes())
+
+
+def _table(summary: dict[str, Any]) -> str:
+    what = "the whole set" if summary["split"] == "all" else f"the {summary['split']} split"
+    top5 = f", top-5 {summary['top5']:.2%}" if "top5" in summary else ""
+    lines = [f"{summary['count']:,} images of {what}, {summary['crops']} crop(s): top-1 {summary['top1']:.2%}{top5}"]
+    worst = sorted(summary["per_class"].items(), key=lambda item: item[1]["top1"])
+    lines += [f"  {score['top1']:6.1%} of {score['count']:>5,}  {name}" for name, score in worst[:_CLASSES_SHOWN]]
+    if len(worst) > _CLASSES_SHOWN:
+        lines.append(f"  and {len(worst) - _CLASSES_SHOWN:,} better classes: --json lists all")
+    return "\n".join(lines)
+
+
+def _is_earlier_output(path: Path) -> bool:
+    return b"label,predicted,confidence" in path.read_bytes()[:100]
+
+
+def _write_mistakes(path: Path, mistakes: list[tuple[str, str, str, float]]) -> None:
+    def as_text(cell: str) -> str:
+        """A spreadsheet would run these as formulas."""
+        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+    with (
+        atomic(path) as partial,
+        partial.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file,
+    ):
+        rows = ([*map(as_text, names), f"{confidence:.4f}"] for *names, confidence in mistakes)
+        csv.writer(file).writerows([["file", "label", "predicted", "confidence"], *rows])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

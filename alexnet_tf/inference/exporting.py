@@ -1,0 +1,95 @@
+"""Publishing a run as the next version in a folder that TF Serving watches."""
+
+import errno
+import io
+import itertools
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from PIL import Image
+from tensorflow_serving.apis import prediction_log_pb2
+
+from alexnet_tf.errors import UserError
+from alexnet_tf.files import PARTIAL, PathLike
+from alexnet_tf.inference.classifier import Classifier, load
+from alexnet_tf.inference.serving import Signatures
+from alexnet_tf.nn.forward import PLANS
+
+_TOLERANCE = 1e-3
+_WARM_UP = "assets.extra/tf_serving_warmup_requests"
+
+Request = tuple[str, str, tf.Tensor]  # signature, input name, value
+
+
+def export_model(run: PathLike | Classifier, out: PathLike, top: int = 5, kernels: str = "auto") -> Path:
+    """Write `out/1`, next time `out/2`, and return it. `top` is the length of `classes` and `scores`."""
+    classifier = run if isinstance(run, Classifier) else load(run)
+    models = Path(out).expanduser().absolute()
+    if (models / "saved_model.pb").exists():
+        raise UserError(f"{models} is itself a version: give the folder above it")
+    models.mkdir(parents=True, exist_ok=True)
+    # The server takes any folder with a number for a name, so a version gets its number last.
+    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=models) as scratch:
+        draft, class_list = Path(scratch, "draft"), Path(scratch, "classes.json")
+        class_list.write_text(json.dumps(classifier.classes, ensure_ascii=False, indent=0), encoding="utf-8")
+        picture = _test_picture(classifier.config.data.size)
+        requests = _requests(picture)
+        try:
+            Signatures(classifier, top, kernels).save(draft, class_list)
+            _write_warm_up(draft, requests)
+        except tf.errors.ResourceExhaustedError:
+            raise UserError(f"cannot write in {models}: the disk is full") from None
+        _verify(draft, classifier, picture, requests)
+        return _publish(draft, models)
+
+
+def _test_picture(size: int) -> np.ndarray:
+    cells = np.random.default_rng(0).integers(0, 256, (6, 6, 3), np.uint8)
+    return np.asarray(Image.fromarray(cells).resize((size, size)))
+
+
+def _requests(picture: np.ndarray) -> list[Request]:
+    """One for each signature, and for each plan of kernels."""
+    encoded = io.BytesIO()
+    Image.fromarray(picture).save(encoded, "PNG")
+    counts = [*(("serving_default", count) for count in PLANS), ("ten_crops", 1), ("features", 1)]
+    requests = [(name, "image_bytes", tf.constant([encoded.getvalue()] * count)) for name, count in counts]
+    return [*requests, ("pixels", "pixels", tf.constant(picture[None]))]
+
+
+def _write_warm_up(folder: Path, requests: list[Request]) -> None:
+    (folder / _WARM_UP).parent.mkdir()
+    with tf.io.TFRecordWriter(str(folder / _WARM_UP)) as writer:
+        for signature, name, value in requests:
+            log = prediction_log_pb2.PredictionLog()
+            log.predict_log.request.model_spec.signature_name = signature
+            log.predict_log.request.inputs[name].CopyFrom(tf.make_tensor_proto(value.numpy(), value.dtype))
+            writer.write(log.SerializeToString())
+
+
+def _verify(folder: Path, classifier: Classifier, picture: np.ndarray, requests: list[Request]) -> None:
+    exported = tf.saved_model.load(str(folder))
+    for signature, name, value in requests:
+        answer = exported.signatures[signature](**{name: value})
+        if signature == "features":
+            received, expected = answer["fc7"], classifier.features(picture)["fc7"]
+        else:
+            received = answer["probabilities"]
+            expected = classifier.probabilities(picture, 10 if signature == "ten_crops" else 1)
+        error = np.abs(received - expected).max() / max(np.abs(expected).max(), 1)
+        if not error <= _TOLERANCE:
+            raise UserError(f"not published: {signature} differs from the run's model by {error:.2g}")
+
+
+def _publish(draft: Path, models: Path) -> Path:
+    latest = max((int(entry.name) for entry in models.iterdir() if entry.name.isdecimal()), default=0)
+    for version in itertools.count(latest + 1):
+        try:
+            return draft.rename(models / str(version))
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # another export took this number
+                raise
+    raise AssertionError

@@ -1,0 +1,125 @@
+"""keras-tuner driving the training function, scored on the validation split."""
+
+import contextlib
+import gc
+import json
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import keras
+import keras_tuner
+
+from alexnet_tf.config import Config, Settings
+from alexnet_tf.console import say
+from alexnet_tf.data.prepared import Prepared
+from alexnet_tf.errors import NotLearning, UserError
+from alexnet_tf.files import locked, write_text
+from alexnet_tf.presets import refuse_changes
+from alexnet_tf.runtime import Runtime
+from alexnet_tf.training.fitting import train
+from alexnet_tf.training.state import best_epoch
+
+RATE = "optimizer.learning_rate"
+_SCALES = {RATE: "log", "optimizer.weight_decay": "log", "model.dropout": "linear", "optimizer.momentum": "linear"}
+_OUTCOMES = ("learned", "stalled", "diverged")  # a trial's metrics are numbers, so it reports an index
+_OBJECTIVE = keras_tuner.Objective("val_top1", "max")
+
+
+class Trial(NamedTuple):
+    settings: Settings
+    epochs: int
+    score: float
+    outcome: str
+
+
+def ranges(config: Config) -> dict[str, tuple[float, float]]:
+    """The settings to search, and their bounds."""
+    bounds = {key: getattr(config.tune, key.split(".")[1]) for key in _SCALES}
+    for key, pair in bounds.items():
+        if pair and pair[0] >= pair[1]:
+            raise UserError(f"tune.{key.split('.')[1]} must go from low to high, not {pair[0]:g} to {pair[1]:g}")
+    return {key: pair for key, pair in bounds.items() if pair}
+
+
+def search(config: Config, runtime: Runtime, data: Prepared, folder: Path, trials: int) -> list[Trial] | None:
+    """Run or resume a search, and return its trials, best first. A worker returns None: its chief has them."""
+    if runtime.is_cluster:
+        raise UserError(
+            "tune shares out trials, not steps: unset TF_CONFIG and set keras-tuner's KERASTUNER_* variables"
+        )
+    is_worker = "KERASTUNER_ORACLE_IP" in os.environ and "chief" not in os.environ.get("KERASTUNER_TUNER_ID", "")
+    with _opened(folder, config, data, is_worker), contextlib.redirect_stdout(sys.stderr):
+        tuner = _Tuner(config, runtime, data, folder, trials)
+        tuner.search(verbose=0)
+    if is_worker:
+        return None
+    done = [_result(trial) for trial in tuner.oracle.trials.values() if trial.status == "COMPLETED"]
+    return sorted(done, key=lambda trial: (trial.outcome == "learned", trial.epochs, trial.score), reverse=True)
+
+
+class _Tuner(keras_tuner.Tuner):
+    def __init__(self, config: Config, runtime: Runtime, data: Prepared, folder: Path, trials: int) -> None:
+        self.config, self.runtime, self.data = config, runtime, data
+        super().__init__(_oracle(config, trials), directory=str(folder), project_name="trials")
+
+    def run_trial(self, trial: keras_tuner.engine.trial.Trial, **_: object) -> dict[str, float]:
+        values = trial.hyperparameters.values
+        epochs = values.get("tuner/epochs") or max(1, round(self.config.tune.budget * self.config.train.epochs))
+        settings = _searched(trial)
+        say(f"Trial {int(trial.trial_id) + 1}: " + ", ".join(f"{key} {value:g}" for key, value in settings.items()))
+        try:
+            history = train(self.config.changed(settings | {"train.epochs": epochs}), self.runtime, self.data)
+            score, outcome = best_epoch(history)["val_top1"], "stalled" if history[-1]["at_chance"] else "learned"
+        except NotLearning as failure:  # a score, since keras-tuner gives up after three failures in a row
+            say(str(failure))
+            score, outcome = 1 / len(self.data.classes), failure.verdict
+        except Exception as error:  # keras-tuner would swallow it and go on
+            raise keras_tuner.errors.FatalError from error
+        keras.backend.clear_session()
+        gc.collect()
+        return {"val_top1": score, "outcome": _OUTCOMES.index(outcome), "epochs": epochs}
+
+
+def _oracle(config: Config, trials: int) -> keras_tuner.Oracle:
+    space = keras_tuner.HyperParameters()
+    for key, (low, high) in ranges(config).items():
+        space.Float(key, low, high, sampling=_SCALES[key])
+    common = {"objective": _OBJECTIVE, "hyperparameters": space, "seed": config.train.seed + 1}
+    if config.tune.algorithm == "hyperband":
+        oracle = keras_tuner.oracles.HyperbandOracle(max_epochs=max(2, config.train.epochs), **common)
+        oracle.max_trials = trials
+        return oracle
+    if config.tune.algorithm == "random":
+        return keras_tuner.oracles.RandomSearchOracle(max_trials=trials, **common)
+    return keras_tuner.oracles.BayesianOptimizationOracle(max_trials=trials, **common)
+
+
+@contextlib.contextmanager
+def _opened(folder: Path, config: Config, data: Prepared, is_worker: bool) -> Iterator[None]:
+    """keras-tuner would go on in an old folder with its old ranges, and say nothing."""
+    record = folder / "search.json"
+    facts = config.shaping_settings() | config.settings("tune") | {"the data": data.fingerprint()}
+    facts |= {"train.epochs": config.train.epochs, "train.init": config.train.init}
+    if record.exists():
+        refuse_changes(folder, json.loads(record.read_bytes()), facts)
+    elif not is_worker and folder.exists() and {path.name for path in folder.glob("[!.]*")} - {"trials"}:
+        raise UserError(f"{folder} exists and is not a search: choose another --out")
+    with contextlib.nullcontext() if is_worker else locked(folder):
+        if not is_worker:
+            write_text(record, json.dumps(facts, indent=2))
+        try:
+            yield
+        except keras_tuner.errors.FatalError as wrapper:
+            raise wrapper.__cause__ or wrapper from None
+
+
+def _searched(trial: keras_tuner.engine.trial.Trial) -> Settings:
+    return {key: float(f"{value:.3g}") for key, value in trial.hyperparameters.values.items() if key in _SCALES}
+
+
+def _result(trial: keras_tuner.engine.trial.Trial) -> Trial:
+    epochs, outcome = (int(trial.metrics.get_last_value(name)) for name in ("epochs", "outcome"))
+    return Trial(_searched(trial), epochs, float(trial.score), _OUTCOMES[outcome])

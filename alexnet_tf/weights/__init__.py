@@ -1,0 +1,1 @@
+"""Other people's AlexNet weights, as ordinary runs."""

@@ -1,0 +1,11 @@
+# From the top of the repository:
+#   python -m alexnet_tf.export RUN --out export/models/alexnet
+#   docker build -t alexnet export
+#   docker run --rm -p 127.0.0.1:8500:8500 -p 127.0.0.1:8501:8501 alexnet
+FROM tensorflow/serving:2.20.0
+
+COPY models.config batching.config /config/
+COPY models/alexnet /models/alexnet
+
+# The image's entry point adds these to its own flags; a model config file overrides its single model.
+CMD ["--model_config_file=/config/models.config"]

@@ -1,0 +1,98 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from alexnet_tf import AlexNet, UserError
+from alexnet_tf.nn.forward import forward
+from alexnet_tf.nn.layers import LocalResponseNorm, PaperDropout
+from tests.helpers import TINY_MODEL
+
+IMAGES = np.random.default_rng(0).uniform(0, 255, (4, 16, 16, 3)).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def paper():
+    return AlexNet(seed=0)
+
+
+def test_parameter_count(paper):
+    assert paper.count_params() == 60_965_224
+
+
+@pytest.mark.parametrize("crop", [224, 227])
+def test_maps_are_the_papers(crop):
+    model = AlexNet(10, crop=crop, dense=8)
+    expected = {"conv1": (55, 48), "pool1": (27, 48), "conv2": (27, 128), "pool2": (13, 128), "conv3": (13, 192)}
+    for name, (side, depth) in (expected | {"conv4": (13, 192), "conv5": (13, 128), "pool5": (6, 128)}).items():
+        for tower in "ab":
+            assert model.get_layer(f"{name}_{tower}").output.shape == (None, side, side, depth)
+
+
+def test_initial_weights(paper):
+    layers = ["conv1_a", "conv2_a", "conv3_a", "conv4_b", "conv5_b", "fc6", "fc7", "fc8"]
+    kernels, biases = zip(*(paper.get_layer(name).get_weights() for name in layers), strict=True)
+    assert [k.std() for k in kernels] == pytest.approx([0.01, 0.01, 0.03, 0.03, 0.03, 0.01, 0.01, 0.01], rel=0.03)
+    assert [b.mean() for b in biases] == [0, 1, 0, 1, 1, 1, 1, 0]
+    for n in range(1, 6):
+        assert not np.array_equal(*(paper.get_layer(f"conv{n}_{tower}").kernel for tower in "ab"))
+
+
+@pytest.mark.parametrize(
+    ("changed", "affected"),
+    [
+        ("conv1_a", "1a 2a 3a 3b 4a 4b 5a 5b"),
+        ("conv2_b", "2b 3a 3b 4a 4b 5a 5b"),
+        ("conv3_a", "3a 4a 5a"),
+        ("conv4_b", "4b 5b"),
+    ],
+)
+def test_towers_meet_only_where_the_papers_do(changed, affected):
+    model = AlexNet(3, seed=1, **TINY_MODEL)
+    probe = keras.Model(model.input, {n + t: model.get_layer(f"conv{n}_{t}").output for n in "12345" for t in "ab"})
+    before = probe(IMAGES)
+    model.get_layer(changed).bias.assign_add(tf.ones_like(model.get_layer(changed).bias))
+    after = probe(IMAGES)
+    assert [name for name in before if not np.array_equal(before[name], after[name])] == affected.split()
+
+
+def test_lrn_is_the_papers_formula():
+    x = np.random.default_rng(0).uniform(0, 200, (2, 3, 3, 9)).astype(np.float32)
+    sums = np.stack([np.square(x[..., max(0, i - 2) : i + 3]).sum(-1) for i in range(9)], -1)
+    np.testing.assert_allclose(LocalResponseNorm()(x), x / (2 + 1e-4 * sums) ** 0.75, rtol=1e-5)
+    assert LocalResponseNorm()(np.full((1, 1, 1, 9), 100.0)).numpy()[0, 0, 0, 4] == pytest.approx(23.237, abs=1e-3)
+
+
+def test_dropout_is_unscaled_in_training_and_halved_at_test():
+    ones = np.ones((8, 100), np.float32)
+    assert set(np.unique(PaperDropout(0.5)(ones, training=True))) == {0, 1}
+    assert set(np.unique(PaperDropout(0.5)(ones))) == {0.5}
+
+
+@pytest.mark.parametrize(("scaling", "factor"), [("test", 1), ("train", 2)])
+def test_the_training_graph_scales_dropout_as_the_layer_does(scaling, factor):
+    model = AlexNet(3, seed=0, **TINY_MODEL | {"dropout": 0.5, "dropout_scaling": scaling})
+    noise = np.tile(np.float32([0.1, 0.9]), (4, 16))
+    relu, dropped = forward(model, tf.constant(IMAGES), ["relu6", "drop6"], mode="standard", noise=lambda _: noise)
+    np.testing.assert_allclose(dropped, relu * (noise > 0.5) * factor)
+
+
+def test_plain_compile_and_fit():
+    model = AlexNet(2, seed=0, **TINY_MODEL)
+    model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+    losses = model.fit(IMAGES, np.array([0, 1, 0, 1]), epochs=20, verbose=0).history["loss"]
+    assert losses[-1] < losses[0]
+
+
+def test_a_small_crop_is_refused_with_the_preset_to_use():
+    with pytest.raises(UserError, match="at least 64 pixels.*cifar10"):
+        AlexNet(crop=63)
+    assert AlexNet(crop=64, dense=8).get_layer("pool5_a").output.shape[1] == 1
+
+
+def test_the_saved_model_and_standard_kernels_call_tensorflows_lrn(run):
+    model = keras.saving.load_model(run / "model.keras")
+    for function in (model, lambda x: forward(model, x, mode="standard")):
+        graph = tf.function(function, autograph=False).get_concrete_function(IMAGES).graph
+        assert [op.type for op in graph.get_operations()].count("LRN") == 4
+    assert model.get_layer("fc8").classes == ("blue", "green", "grey", "red")

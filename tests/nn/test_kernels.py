@@ -1,0 +1,111 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import example, given, settings
+from hypothesis.strategies import integers, sampled_from
+
+from alexnet_tf import AlexNet
+from alexnet_tf.nn import kernels, winograd
+from alexnet_tf.nn.forward import forward
+from alexnet_tf.nn.layers import StridedConv2D
+from tests.helpers import TINY_MODEL, relative_error
+
+
+def normal(*shape, seed=0):
+    return tf.constant(np.random.default_rng(seed).normal(size=shape), tf.float32)
+
+
+def assert_same_with_gradients(ours, theirs, *inputs):
+    results = []
+    for function in (ours, theirs):
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            output = function(*inputs)
+        results.append([output, *tape.gradient(output, inputs, normal(*output.shape, seed=9))])
+    for received, expected in zip(*results, strict=True):
+        assert received.shape == expected.shape
+        assert relative_error(received, expected) < 1e-4
+
+
+def in_space_first(function):
+    return lambda x, *rest: tf.transpose(function(tf.transpose(x, [1, 2, 0, 3]), *rest), [2, 0, 1, 3])
+
+
+@settings(max_examples=30)
+@given(integers(2, 32), sampled_from([3, 5]), integers(1, 7), integers(2, 20), integers(2, 20))
+@example(27, 5, 4, 48, 128)
+@example(13, 3, 4, 256, 384)
+def test_winograd(side, taps, batch, depth, filters):
+    x, kernel = tf.nn.relu(normal(batch, side, side, depth) + 1), normal(taps, taps, depth, filters, seed=1)
+    assert_same_with_gradients(in_space_first(winograd.convolve), lambda x, k: tf.nn.conv2d(x, k, 1, "SAME"), x, kernel)
+
+
+@given(integers(12, 40), integers(12, 40), integers(1, 11), integers(2, 5))
+@example(227, 227, 11, 4)
+def test_strided_convolution_over_cells(height, width, side, stride):
+    ours = StridedConv2D(5, side, stride).convolution_op
+    x, kernel = normal(2, height, width, 3), normal(side, side, 3, 5, seed=1)
+    assert_same_with_gradients(ours, lambda x, k: tf.nn.conv2d(x, k, stride, "VALID"), x, kernel)
+
+
+@settings(max_examples=6)
+@given(integers(1, 9), integers(3, 50), sampled_from([(2.0, 1e-4, 80), (1.0, 0.01, 5)]))
+def test_fused_norm(side, depth, constants):
+    k, alpha, scale = constants
+    assert_same_with_gradients(
+        lambda z, bias: kernels.bias_relu_norm(z, bias, k, alpha),
+        lambda z, bias: tf.nn.lrn(tf.nn.relu(z + bias), 2, k, alpha, 0.75),
+        scale * normal(3, side, side, depth),
+        normal(depth, seed=1),
+    )
+
+
+@given(integers(3, 16), integers(1, 7), integers(1, 9), sampled_from([2, 3]))
+def test_pool(side, batch, depth, window):
+    ours = in_space_first(lambda x: kernels.pool_space_first(x, window))
+    assert_same_with_gradients(
+        ours, lambda x: tf.nn.max_pool2d(x, window, 2, "VALID"), normal(batch, side, side, depth)
+    )
+
+
+@given(integers(1, 200), sampled_from([-9.0, 0.0, 9.0]))
+def test_sparse_row_product(length, shift):
+    row, matrix = tf.nn.relu(normal(1, length) + shift), normal(length, 7, seed=1)
+    assert relative_error(kernels.sparse_row_product(row, tf.Variable(matrix)), row @ matrix) < 1e-4
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"crop": 70, "stride": 4, "kernels": [11, 5, 3, 3, 3], "padding": [0, 3]},
+        {"lrn": "across"},
+        {"towers": 1, "lrn": "none", "pool": 2},
+        {"activation": "tanh", "widths": [4, 8, 8, 0, 8], "kernels": [3, 7, 3, 1, 2]},
+    ],
+)
+@pytest.mark.parametrize("batch", [1, 7])
+def test_every_way_of_running_the_graph_agrees_with_keras(changes, batch):
+    model = AlexNet(5, seed=0, **TINY_MODEL | changes)
+    images = 128 + 50 * normal(batch, *model.input_shape[1:])
+    for options in ({"mode": "standard"}, {"mode": "fast", "xla": batch > 1}):
+        assert relative_error(forward(model, images, **options)[0], model(images)) < 1e-4
+
+
+def test_no_path_reaches_onednns_reference_loop():
+    script = """
+import alexnet_tf, tensorflow as tf
+from alexnet_tf.nn.forward import forward
+model, images = alexnet_tf.AlexNet(widths=[48, 16, 16, 16, 16], dense=8), tf.zeros([128, 224, 224, 3])
+for mode in ("standard", "auto"):
+    tf.function(lambda: tf.gradients(forward(model, images, ["conv1"], mode=mode), model.weights[0].value))()
+"""
+    environment = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "1", "ONEDNN_VERBOSE": "1"}
+    log = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, timeout=120, check=True)
+    gradients = [line for line in log.stdout.splitlines() if b"convolution" in line and b"backward_weights" in line]
+    assert len(gradients) >= 2
+    assert not [line for line in gradients if b",ref:" in line]

@@ -1,0 +1,140 @@
+import errno
+import json
+import os
+import shutil
+import signal
+import socket
+
+import numpy as np
+import pytest
+
+from alexnet_tf import UserError, fit, load
+from alexnet_tf.errors import Interrupted
+from alexnet_tf.files import locked
+from alexnet_tf.training.state import State
+from tests.helpers import class_folders, last_weights, metrics, start, tiny, tiny_flags, write
+
+LONG = {"train": {"epochs": 40}, "optimizer": {"patience": 3}}
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(colours, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("uninterrupted")
+    fit(colours, out=folder, **tiny(**LONG))
+    assert metrics(folder)[-1]["learning_rate"] < metrics(folder)[0]["learning_rate"]
+    return folder
+
+
+@pytest.fixture
+def copy(uninterrupted, tmp_path):
+    return shutil.copytree(uninterrupted, tmp_path / "copy")
+
+
+def assert_same_run(run, reference):
+    np.testing.assert_array_equal(last_weights(run), last_weights(reference))
+    assert metrics(run) == metrics(reference)
+    for ours, theirs in zip(load(run).model.get_weights(), load(reference).model.get_weights(), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def wait_for_epoch(process, epoch):
+    assert any(line.startswith(f"epoch {epoch}/") for line in process.stderr)
+
+
+def test_a_signal_finishes_the_step_and_the_run_resumes_exactly(colours, uninterrupted, tmp_path, monkeypatch):
+    signals, add_step = {6: signal.SIGINT, 101: signal.SIGTERM}, State.add_step
+
+    def add_step_and_signal(state, *results):
+        add_step(state, *results)
+        if state.step in signals:
+            signal.raise_signal(signals[state.step])
+
+    monkeypatch.setattr(State, "add_step", add_step_and_signal)
+    for step in signals:
+        with pytest.raises(Interrupted, match=f"after step {step + 1}. Run the same command"):
+            fit(colours, out=tmp_path, **tiny(**LONG))
+    fit(colours, out=tmp_path, **tiny(**LONG))
+    assert_same_run(tmp_path, uninterrupted)
+
+
+def test_a_killed_run_resumes_exactly(colours, uninterrupted, tmp_path):
+    with start("train", colours, "--out", tmp_path, *tiny_flags(**LONG, runtime={"checkpoint_minutes": 1e-9})) as job:
+        wait_for_epoch(job, 3)
+        job.kill()
+    assert len(metrics(tmp_path)) < 40
+    fit(colours, out=tmp_path, **tiny(**LONG))
+    assert_same_run(tmp_path, uninterrupted)
+
+
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(colours, uninterrupted, copy, capsys):
+    newest = max(copy.glob("checkpoints/*"))
+    content = bytearray(newest.read_bytes())
+    content[len(content) // 3 : len(content) // 3 + 300] = bytes(range(1, 101)) * 3
+    newest.write_bytes(content)
+    fit(colours, out=copy, **tiny(**LONG))
+    assert f"{newest} is damaged" in capsys.readouterr().err
+    assert_same_run(copy, uninterrupted)
+
+
+def test_a_run_extends_on_other_replicas_with_its_data_moved(colours, uninterrupted, copy, tmp_path):
+    moved = shutil.copytree(colours, tmp_path / "moved")
+    fit(moved, out=copy, **tiny(**LONG | {"train": {"epochs": 41}}, runtime={"replicas": 2}))
+    assert metrics(copy)[:-1] == metrics(uninterrupted)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(colours, uninterrupted, copy, monkeypatch):
+    def fill_up(path, *_, **__):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "")
+
+    monkeypatch.setattr(np, "savez", fill_up)
+    with pytest.raises(UserError, match="No space left"):
+        fit(colours, out=copy, **tiny(**LONG | {"train": {"epochs": 41}}))
+    assert len(os.listdir(copy / "checkpoints")) == 2
+    np.testing.assert_array_equal(last_weights(copy), last_weights(uninterrupted))
+
+
+def test_nothing_is_overwritten(colours, copy, tmp_path):
+    before = {path: path.read_bytes() for path in copy.rglob("*") if path.is_file()}
+    with pytest.raises(UserError, match="train.seed was 0, now 1"):
+        fit(colours, out=copy, **tiny(**LONG | {"train": {"epochs": 40, "seed": 1}}))
+    with pytest.raises(UserError, match="the data was 80 images.*now 84 images"):
+        fit(class_folders(tmp_path / "more", 21), out=copy, **tiny(**LONG))
+    with pytest.raises(UserError, match="already trained 40"):
+        fit(colours, out=copy, **tiny(**LONG | {"train": {"epochs": 3}}))
+    with locked(copy), pytest.raises(UserError, match="another job"):
+        fit(colours, out=copy, **tiny(**LONG))
+    with pytest.raises(UserError, match="not a run folder"):
+        fit(colours, out=write(tmp_path / "mine/config.yaml", "mine").parent, **tiny())
+    assert before == {path: path.read_bytes() for path in copy.rglob("*") if path.is_file()}
+
+
+def start_cluster(data, folder):
+    with socket.socket() as first, socket.socket() as second:
+        for each in (first, second):
+            each.bind(("127.0.0.1", 0))
+        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (first, second)]}
+    jobs = []
+    for index in range(2):
+        environment = os.environ | {
+            "TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+        }
+        jobs.append(start("train", data, "--out", folder / str(index), *tiny_flags(**LONG), env=environment))
+    return jobs
+
+
+def test_two_workers_survive_a_kill_and_equal_one_machine(colours, uninterrupted, tmp_path):
+    jobs = start_cluster(colours, tmp_path)
+    try:
+        wait_for_epoch(jobs[0], 2)
+        jobs[1].kill()
+        assert "lost contact with another worker" in jobs[0].communicate(timeout=120)[1]
+        assert jobs[0].returncode == 2
+        jobs += start_cluster(colours, tmp_path)
+        assert all("Resuming after step" in job.communicate(timeout=120)[1] for job in jobs[2:])
+    finally:
+        for job in jobs:
+            job.kill()
+            job.wait()
+    assert [job.returncode for job in jobs[2:]] == [0, 0] and not (tmp_path / "1").exists()
+    assert np.abs(last_weights(tmp_path / "0") - last_weights(uninterrupted)).max() < 1e-4
