@@ -16,7 +16,7 @@ demo: $(READY)
 	$(BIN)/python -m alexnet_tf.report runs/demo
 
 test: $(READY)
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -35,7 +35,8 @@ def _docker_line(models: Path) -> str:
     source = str(models).replace('"', '""')  # Docker reads --mount as a line of CSV
     mount = f'type=bind,"source={source}",target=/models/alexnet,readonly'
     ports = ["-p", "127.0.0.1:8500:8500", "-p", "127.0.0.1:8501:8501"]
-    return shlex.join(["docker", "run", "--rm", *ports, "--mount", mount, "-e", "MODEL_NAME=alexnet", SERVING_IMAGE])
+    variables = ["-e", "MODEL_NAME=alexnet", "-e", "TF_ENABLE_ONEDNN_OPTS=1"]  # the fast kernels need oneDNN
+    return shlex.join(["docker", "run", "--rm", *ports, "--mount", mount, *variables, SERVING_IMAGE])
 
 
 if __name__ == "__main__":

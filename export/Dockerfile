@@ -4,6 +4,9 @@
 #   docker run --rm -p 127.0.0.1:8500:8500 -p 127.0.0.1:8501:8501 alexnet
 FROM tensorflow/serving:2.20.0
 
+# The fast kernels need oneDNN, which TensorFlow leaves off on some CPUs.
+ENV TF_ENABLE_ONEDNN_OPTS=1
+
 COPY models.config batching.config /config/
 COPY models/alexnet /models/alexnet
 

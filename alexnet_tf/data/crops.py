@@ -8,12 +8,15 @@ def with_border(squares: tf.Tensor, border: int) -> tf.Tensor:
     return tf.pad(squares, margins, "REFLECT") if border else squares
 
 
+def corners(far: int, count: int) -> list[tuple[int, int]]:
+    """Where the unmirrored crops start, when the last one that fits starts at `far`."""
+    return [(far // 2, far // 2), *([(0, 0), (0, far), (far, 0), (far, far)] if count == 10 else [])]
+
+
 def fixed_crops(squares: tf.Tensor, crop: int, count: int, border: int = 0) -> tf.Tensor:
     """[images * count, crop, crop, 3], an image's together: the centre, or it and the corners, then the mirrors."""
     squares = with_border(squares, border)
-    far = squares.shape[1] - crop
-    corners = [(0, 0), (0, far), (far, 0), (far, far)] if count == 10 else []
-    views = [squares[:, top : top + crop, left : left + crop] for top, left in [(far // 2, far // 2), *corners]]
+    views = [squares[:, top : top + crop, left : left + crop] for top, left in corners(squares.shape[1] - crop, count)]
     if count > 1:
         views += [tf.reverse(view, [2]) for view in views]
     return tf.reshape(tf.stack(views, axis=1), [-1, crop, crop, 3])

@@ -11,14 +11,15 @@ import numpy as np
 import tensorflow as tf
 
 from alexnet_tf.config import Config
-from alexnet_tf.data.crops import fixed_crops, mean_probabilities
+from alexnet_tf.data.crops import mean_probabilities
 from alexnet_tf.data.inputs import Images, OnError, read_batches
 from alexnet_tf.errors import UserError
 from alexnet_tf.files import PathLike
-from alexnet_tf.nn.forward import PLANS, forward, named_layers
+from alexnet_tf.inference.views import run_crops
+from alexnet_tf.nn.forward import PLANS, named_layers
 from alexnet_tf.runs import Run
 
-BATCH_CROPS = 128
+_BATCH_IMAGES = {1: 128, 2: 64, 10: 24}  # by crops; ten share their first, largest maps
 
 
 class Prediction(NamedTuple):
@@ -64,7 +65,7 @@ class Classifier:
             named_layers(self.model, name)
         whole = {"resize": "squash", "size": self.config.model.crop} if squash else {}
         for paths, squares in read_batches(
-            images, self.config.data.model_copy(update=whole), BATCH_CROPS // 2, on_error
+            images, self.config.data.model_copy(update=whole), batch_images(2), on_error
         ):
             yield dict(zip(layers, self._run(squares, tuple(layers)), strict=True)) | {"paths": np.array(paths)}
 
@@ -90,9 +91,10 @@ class Classifier:
 
     def _trace(self, layers: tuple[str, ...], crops: int, planned: int, size: int) -> Callable:
         def outputs(squares: tf.Tensor) -> list[tf.Tensor]:
-            images = fixed_crops(squares, self.config.model.crop, crops, self.config.data.border)
             mode, xla = self.config.runtime.kernels, planned == PLANS[-1]  # compiling would not repay a few images
-            values = forward(self.model, images, layers or ["fc8"], mode=mode, xla=xla, batch=planned)
+            values = run_crops(
+                self.model, self.config, squares, crops, layers or ["fc8"], mode=mode, xla=xla, batch=planned
+            )
             return values if layers else [mean_probabilities(values[0], crops)]
 
         squares = tf.TensorSpec([None, size, size, 3], tf.uint8)
@@ -100,9 +102,9 @@ class Classifier:
 
 
 def batch_images(crops: int) -> int:
-    if crops not in (1, 2, 10):
+    if crops not in _BATCH_IMAGES:
         raise UserError(f"crops must be 1, 2 or 10, not {crops}")
-    return BATCH_CROPS // crops
+    return _BATCH_IMAGES[crops]
 
 
 def load(run: PathLike, kernels: str = "auto") -> Classifier:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 _ORIENTATION_TAG = 0x0112
@@ -22,7 +23,7 @@ def piece(data: tf.Tensor, start: Any, length: Any = -1) -> tf.Tensor:
 def number(data: tf.Tensor, start: Any, length: int = 1, little_endian: Any = True) -> tf.Tensor:
     """The unsigned integer at `start`, or at each of several; zero past the end."""
     digits = tf.io.decode_raw(piece(data, start, tf.fill(tf.shape(start), length)), tf.uint8, fixed_length=length)
-    places = tf.constant([256**place for place in range(length)], tf.int64)
+    places = 256 ** np.arange(length, dtype=np.int64)
     return tf.reduce_sum(tf.cast(digits, tf.int64) * tf.where(little_endian, places, places[::-1]), axis=-1)
 
 

@@ -39,8 +39,7 @@ class Signatures:
             "pixels": _traced(lambda pixels: self._classify(self._resize(pixels), 1), _PIXELS),
             "features": _traced(lambda image_bytes: self._features(self.decode(image_bytes)), _ENCODED),
         }
-        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(root, str(folder), signatures, options)
+        tf.saved_model.save(root, str(folder), signatures)
 
     def _decode(self, image_bytes: tf.Tensor) -> tf.Tensor:
         square = tf.TensorSpec([self.config.data.size, self.config.data.size, 3], tf.uint8)

@@ -1,6 +1,6 @@
 """Runs the Keras graph layer by layer, on TensorFlow's ops or on the fast kernels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import keras
@@ -29,18 +29,23 @@ def forward(
     noise: Noise | None = None,
     xla: bool = True,
     batch: int | None = None,
+    known: Mapping[str, tf.Tensor] | None = None,
 ) -> list[tf.Tensor]:
     """The named layers' outputs for `images`; a name without _a or _b joins the towers.
 
     `mode` is `runtime.kernels`. `noise` gives uniform numbers to each dropout layer, and means training.
     Without `xla` the graph has only plain ops. `batch` is the size to plan for where the shape has none.
+    `known` holds outputs that the caller already has.
     """
-    if mode == "auto" and (tf.config.get_visible_devices("GPU") or model.compute_dtype != "float32"):
+    if mode == "auto" and (tf.config.get_visible_devices("GPU") or model.layers[-1].compute_dtype != "float32"):
         mode = "standard"
     if mode == "standard":
         graph = _Graph(model, images, noise)
     else:
         graph = _FastGraph(model, images, noise, mode == "fast", xla, batch or images.shape[0])
+    for name, joined in (known or {}).items():
+        towers = [layer.name for layer in named_layers(model, name)]
+        graph.values |= dict(zip(towers, map(_Value, tf.split(joined, len(towers), -1)), strict=True))
     return [tf.concat([graph.value(part).batch_first() for part in named_layers(model, name)], -1) for name in names]
 
 
@@ -101,7 +106,7 @@ class _FastGraph(_Graph):
         super().__init__(model, images, noise)
         self.always, self.xla, self.batch = always, xla, batch
         self.unbiased: dict[str, _Value] = {}
-        self.cells: tf.Tensor | None = None
+        self.conv1_input: tf.Tensor | None = None
 
     def compute(self, layer: layers.Layer) -> _Value:
         match layer:
@@ -112,7 +117,10 @@ class _FastGraph(_Graph):
                 conv = self.sources(relu)[0]
                 z, bias = self.convolve(conv), tf.convert_to_tensor(conv.bias)
                 return z._replace(tensor=kernels.bias_relu_norm(z.tensor, bias, layer.k, layer.alpha))
-            case layers.ReLU() | layers.Activation() | LocalResponseNorm():
+            case LocalResponseNorm():
+                x = self.input(layer)
+                return x._replace(tensor=kernels.plain_norm(x.tensor, layer.k, layer.alpha))
+            case layers.ReLU() | layers.Activation():
                 x = self.input(layer)
                 return x._replace(tensor=layer(x.tensor))
             case layers.MaxPooling2D() if (x := self.input(layer)).is_space_first:
@@ -121,32 +129,37 @@ class _FastGraph(_Graph):
                 parts = [self.value(source) for source in self.sources(layer)]
                 return parts[0]._replace(tensor=layer([part.tensor for part in parts]))
             case layers.Dense() if self.reads_few_rows(layer):
-                return _Value(kernels.sparse_row_product(self.input(layer).tensor, layer.kernel.value) + layer.bias)
+                return _Value(kernels.sparse_row_product(self.input(layer).tensor, layer.kernel) + layer.bias)
         return super().compute(layer)
 
     def convolve(self, conv: layers.Conv2D) -> _Value:
         if conv.name in self.unbiased:
             return self.unbiased[conv.name]
-        if isinstance(conv, StridedConv2D):
-            self.unbiased[conv.name] = _Value(conv.convolve_cells(self.image_cells(conv), conv.kernel))
+        if isinstance(conv, StridedConv2D) and self.noise:
+            self.unbiased[conv.name] = _Value(conv.convolve_cells(self.stem(conv, conv.to_cells), conv.kernel))
+        elif isinstance(conv, StridedConv2D):  # cells serve only the weight gradient
+            self.unbiased[conv.name] = _Value(
+                tf.nn.conv2d(self.stem(conv, tf.identity), conv.kernel, conv.strides, "VALID")
+            )
         elif not self.suits_winograd(conv):
             self.unbiased[conv.name] = _Value(conv.convolution_op(self.input(conv).batch_first(), conv.kernel))
         else:  # layers with one input, conv3's two towers, share its transform
             group = [layer for layer in self.model.layers[1:] if layer.input is conv.input]
-            z = winograd.convolve(self.input(conv).space_first(), tf.concat([layer.kernel for layer in group], -1))
+            kernel = tf.concat([layer.kernel for layer in group], -1)
+            z = winograd.convolve(self.input(conv).space_first(), kernel, training=self.noise is not None)
             for layer, part in zip(group, tf.split(z, len(group), -1) if len(group) > 1 else [z], strict=True):
                 self.unbiased[layer.name] = _Value(part, is_space_first=True)
         return self.unbiased[conv.name]
 
-    def image_cells(self, conv: StridedConv2D) -> tf.Tensor:
+    def stem(self, conv: StridedConv2D, arrange: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
         """Everything from the pixels to conv1's input, once for both towers and in one pass."""
 
-        def stem(images: tf.Tensor) -> tf.Tensor:
-            return conv.to_cells(_Graph(self.model, images, None).input(conv).tensor)
+        def run(images: tf.Tensor) -> tf.Tensor:
+            return arrange(_Graph(self.model, images, None).input(conv).tensor)
 
-        if self.cells is None:
-            self.cells = (kernels.compiled(stem) if self.xla else stem)(self.value(self.model.layers[0]).tensor)
-        return self.cells
+        if self.conv1_input is None:
+            self.conv1_input = (kernels.compiled(run) if self.xla else run)(self.value(self.model.layers[0]).tensor)
+        return self.conv1_input
 
     def suits_winograd(self, conv: layers.Conv2D) -> bool:
         repaid = self.batch >= WINOGRAD_MIN_BATCH and conv.kernel.shape[2] >= WINOGRAD_MIN_DEPTH

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import tensorflow as tf
 
 from alexnet_tf.nn.layers import LRN_BETA, LRN_RADIUS
@@ -46,6 +47,15 @@ def _window_sum(x: tf.Tensor) -> tf.Tensor:
     return tf.add_n([padded[..., start : start + x.shape[-1]] for start in range(2 * LRN_RADIUS + 1)])
 
 
+def plain_norm(x: tf.Tensor, k: float, alpha: float) -> tf.Tensor:
+    """LRN without XLA: the window as a banded matrix, and roots in place of the op's power."""
+    channels = np.arange(x.shape[-1])
+    band = alpha * (np.abs(channels[:, None] - channels) <= LRN_RADIUS)
+    sums = tf.reshape(tf.square(x), [-1, len(channels)]) @ tf.constant(band, tf.float32)
+    root = tf.reshape(tf.math.rsqrt(tf.nn.bias_add(sums, tf.fill([len(channels)], k))), tf.shape(x))
+    return x * root * tf.sqrt(root)
+
+
 def pool_space_first(maps: tf.Tensor, side: int) -> tf.Tensor:
     """Max-pool [height, width, batch, channels] as one image with batch * channels channels."""
     height, width, _, depth = maps.shape
@@ -53,8 +63,9 @@ def pool_space_first(maps: tf.Tensor, side: int) -> tf.Tensor:
     return tf.reshape(pooled, [(height - side) // 2 + 1, (width - side) // 2 + 1, -1, depth])
 
 
-def sparse_row_product(row: tf.Tensor, matrix: tf.Variable) -> tf.Tensor:
+def sparse_row_product(row: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
     """`row @ matrix` for one row, reading only the weights that meet a non-zero input."""
+    matrix = tf.convert_to_tensor(matrix)  # gathering from a variable makes every later read of it a copy
     used = tf.where(row[0] != 0)[:, 0]
     parts = [used[start::_GATHER_PARTS] for start in range(_GATHER_PARTS)]
     return tf.add_n([tf.gather(row, part, axis=1) @ tf.gather(matrix, part) for part in parts])

@@ -33,14 +33,13 @@ class _Transforms(NamedTuple):
     tiles: int
 
 
-def convolve(maps: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """The `same`, stride-1 convolution of square maps."""
+def convolve(maps: tf.Tensor, kernel: tf.Tensor, training: bool = True) -> tf.Tensor:
+    """The `same`, stride-1 convolution of square maps. An export cannot hold the gradient that `training` adds."""
     side = maps.shape[0]
     taps, _, depth, filters = kernel.shape
     into, spread, back, points, tiles = _transforms(side, taps)
     grid = [points, tiles, points, -1]
 
-    @tf.custom_gradient
     def multiply(x: tf.Tensor, u: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         v = tf.reshape(_both_axes(into, x), [*grid, depth])
 
@@ -54,7 +53,8 @@ def convolve(maps: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         return tf.reshape(_both_axes(back, v @ u), [side, side, -1, filters]), gradient
 
     spread_kernel = tf.constant(spread) @ tf.reshape(kernel, [taps * taps, -1])
-    return multiply(maps, tf.reshape(spread_kernel, [points, 1, points, depth, filters]))
+    spread_kernel = tf.reshape(spread_kernel, [points, 1, points, depth, filters])
+    return tf.custom_gradient(multiply)(maps, spread_kernel) if training else multiply(maps, spread_kernel)[0]
 
 
 def _both_axes(matrix: np.ndarray, x: tf.Tensor) -> tf.Tensor:

@@ -15,7 +15,7 @@ from alexnet_tf.data.sources import open_source
 from alexnet_tf.data.split import Split
 from alexnet_tf.errors import UserError
 from alexnet_tf.files import PathLike, write_text
-from alexnet_tf.inference.classifier import BATCH_CROPS, Classifier, load
+from alexnet_tf.inference.classifier import Classifier, batch_images, load
 from alexnet_tf.inference.evaluation import Evaluation, evaluate
 from alexnet_tf.nn.forward import named_layers
 from alexnet_tf.reporting import figures
@@ -91,7 +91,7 @@ def _neighbours(result: Evaluation, train: Split) -> Figure:
     queries, searched = result.split.pixels(_spread(result.split, 5)), train.subset(_spread(train, _SEARCHED))
     targets = describe(queries)[:, None]
     distances = np.hstack(
-        [np.linalg.norm(describe(batch) - targets, axis=2) for batch in searched.batches(BATCH_CROPS)]
+        [np.linalg.norm(describe(batch) - targets, axis=2) for batch in searched.batches(batch_images(1))]
     )
     nearest = np.argsort(distances, axis=1)[:, :_NEIGHBOURS]
     rows = [[query, *searched.pixels(indices)] for query, indices in zip(queries, nearest, strict=True)]

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import json
+import math
 import os
 import sys
 from collections.abc import Iterator
@@ -32,6 +33,7 @@ class Trial(NamedTuple):
     settings: Settings
     epochs: int
     score: float
+    loss: float
     outcome: str
 
 
@@ -57,7 +59,7 @@ def search(config: Config, runtime: Runtime, data: Prepared, folder: Path, trial
     if is_worker:
         return None
     done = [_result(trial) for trial in tuner.oracle.trials.values() if trial.status == "COMPLETED"]
-    return sorted(done, key=lambda trial: (trial.outcome == "learned", trial.epochs, trial.score), reverse=True)
+    return sorted(done, key=lambda t: (t.outcome == "learned", t.epochs, t.score, -t.loss), reverse=True)
 
 
 class _Tuner(keras_tuner.Tuner):
@@ -72,15 +74,19 @@ class _Tuner(keras_tuner.Tuner):
         say(f"Trial {int(trial.trial_id) + 1}: " + ", ".join(f"{key} {value:g}" for key, value in settings.items()))
         try:
             history = train(self.config.changed(settings | {"train.epochs": epochs}), self.runtime, self.data)
-            score, outcome = best_epoch(history)["val_top1"], "stalled" if history[-1]["at_chance"] else "learned"
+            best, outcome = best_epoch(history), "stalled" if history[-1]["at_chance"] else "learned"
         except NotLearning as failure:  # a score, since keras-tuner gives up after three failures in a row
             say(str(failure))
-            score, outcome = 1 / len(self.data.classes), failure.verdict
+            classes = len(self.data.classes)
+            best, outcome = {"val_top1": 1 / classes, "val_loss": math.log(classes)}, failure.verdict
         except Exception as error:  # keras-tuner would swallow it and go on
             raise keras_tuner.errors.FatalError from error
         keras.backend.clear_session()
         gc.collect()
-        return {"val_top1": score, "outcome": _OUTCOMES.index(outcome), "epochs": epochs}
+        return {name: best[name] for name in ("val_top1", "val_loss")} | {
+            "outcome": _OUTCOMES.index(outcome),
+            "epochs": epochs,
+        }
 
 
 def _oracle(config: Config, trials: int) -> keras_tuner.Oracle:
@@ -122,4 +128,10 @@ def _searched(trial: keras_tuner.engine.trial.Trial) -> Settings:
 
 def _result(trial: keras_tuner.engine.trial.Trial) -> Trial:
     epochs, outcome = (int(trial.metrics.get_last_value(name)) for name in ("epochs", "outcome"))
-    return Trial(_searched(trial), epochs, float(trial.score), _OUTCOMES[outcome])
+    return Trial(
+        _searched(trial),
+        epochs,
+        float(trial.score),
+        float(trial.metrics.get_last_value("val_loss")),
+        _OUTCOMES[outcome],
+    )

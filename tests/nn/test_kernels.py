@@ -64,6 +64,12 @@ def test_fused_norm(side, depth, constants):
     )
 
 
+@given(integers(1, 9), integers(1, 130))
+def test_plain_norm(side, depth):
+    x = tf.nn.relu(80 * normal(3, side, side, depth))
+    assert_same_with_gradients(lambda x: kernels.plain_norm(x, 2.0, 1e-4), lambda x: tf.nn.lrn(x, 2, 2, 1e-4, 0.75), x)
+
+
 @given(integers(3, 16), integers(1, 7), integers(1, 9), sampled_from([2, 3]))
 def test_pool(side, batch, depth, window):
     ours = in_space_first(lambda x: kernels.pool_space_first(x, window))
@@ -102,7 +108,7 @@ import alexnet_tf, tensorflow as tf
 from alexnet_tf.nn.forward import forward
 model, images = alexnet_tf.AlexNet(widths=[48, 16, 16, 16, 16], dense=8), tf.zeros([128, 224, 224, 3])
 for mode in ("standard", "auto"):
-    tf.function(lambda: tf.gradients(forward(model, images, ["conv1"], mode=mode), model.weights[0].value))()
+    tf.function(lambda: tf.gradients(forward(model, images, ["conv1"], mode=mode, noise=tf.ones_like), model.weights[0].value))()
 """
     environment = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "1", "ONEDNN_VERBOSE": "1"}
     log = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, timeout=120, check=True)

@@ -1,0 +1,26 @@
+"""The same Keras model, run by Keras alone. It keeps our conv1, without which oneDNN takes minutes a step."""
+
+import os
+from collections.abc import Callable
+
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+os.environ.setdefault("NO_GCE_CHECK", "true")
+
+import keras
+import tensorflow as tf
+
+from alexnet_tf.config import ModelConfig
+from alexnet_tf.nn import AlexNet
+
+
+def training(_: str, config: ModelConfig, classes: int, batch: int) -> Callable[[], object]:
+    model = AlexNet(classes, **config.model_dump())
+    model.compile(keras.optimizers.SGD(1e-6, 0.9), keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+    x, labels = tf.random.uniform([batch, *model.input_shape[1:]], 0, 255), tf.zeros([batch], tf.int32)
+    return lambda: model.train_on_batch(x, labels)
+
+
+def inference(_: str, config: ModelConfig, classes: int, batch: int) -> Callable[[], object]:
+    model = AlexNet(classes, **config.model_dump())
+    run, x = tf.function(model, autograph=False), tf.random.uniform([batch, *model.input_shape[1:]], 0, 255)
+    return lambda: run(x).numpy()
