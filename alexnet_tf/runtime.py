@@ -58,7 +58,9 @@ class Runtime:
     def explaining_failures(self) -> Iterator[None]:
         try:
             yield
-        except tf.errors.ResourceExhaustedError:
+        except tf.errors.ResourceExhaustedError as error:
+            if "No space left" in error.message:  # from TensorBoard's writer
+                raise UserError("the disk is full: make room, then run the same command again") from None
             raise UserError("the device ran out of memory: lower train.batch_size") from None
         except tf.errors.OpError as error:
             if not self.is_cluster:

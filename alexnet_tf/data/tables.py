@@ -38,6 +38,9 @@ def open_table(path: Path) -> Source:
             raise UserError(f"{path}, line {line}: the split {row['split']!r} is not train, validation or test")
         else:
             entries[split].append((class_name(row["label"]), row["file"].replace("\\", "/")))
+    if not entries:
+        raise UserError(f"no line of {path} has both a file and a label")
+    _refuse_misspellings(path, {label for labelled in entries.values() for label, _ in labelled})
     notes = [f"not used: line(s) {some(unlabelled)} of {path.name} lack a file or a label"] if unlabelled else []
     splits = {}
     for split, labelled in entries.items():
@@ -55,6 +58,15 @@ def _read_rows(path: Path) -> Rows:
     except (UnicodeDecodeError, csv.Error):
         raise UserError(f'{path} is not a CSV file in UTF-8: in a spreadsheet, save it as "CSV UTF-8"') from None
     return [(line, cells) for line, cells in rows if any(cells)]
+
+
+def _refuse_misspellings(path: Path, labels: set[str]) -> None:
+    """Typed by hand, `Cat` and `cat.` are more likely one class than two. Single letters may well be two."""
+    seen: dict[str, str] = {}
+    for label in sorted(labels):
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".\0")
+        if len(plain) > 1 and seen.setdefault(plain, label) != label:
+            raise UserError(f"{path} has the labels {seen[plain]!r} and {label!r}: spell them alike, or rename one")
 
 
 def _find_columns(path: Path, rows: Rows) -> tuple[dict[str, int], Rows]:

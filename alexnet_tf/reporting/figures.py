@@ -100,7 +100,7 @@ def mistakes(images: np.ndarray, captions: Sequence[tuple[str, str, str, float]]
     for index, (image, (name, label, guess, confidence)) in enumerate(zip(images, captions, strict=True)):
         axes = figure.add_subplot(rows, 4, index + 1)
         _show(axes, image)
-        lines = [_short(Path(name).name), f"is {_short(label, 19)}", f"not {_short(guess, 14)} ({confidence:.0%})"]
+        lines = [_short(Path(name).name), f"label: {_short(label, 16)}", f"{confidence:.0%}: {_short(guess, 17)}"]
         _as_text(axes.set_title("\n".join(lines), fontsize=9))
     return figure
 

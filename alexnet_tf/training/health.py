@@ -69,7 +69,7 @@ class Doctor:
         evidence = f"at step {state.step} the loss is {loss:.3g}, and guessing gives {self.chance_loss:.3g}"
         evidence += f"; {_describe(vitals)}"
         if max(vitals.updates.values()) < _TINY_UPDATE:
-            advice = "The weights hardly move: raise optimizer.learning_rate, or let `tune` find it"
+            advice = "The weights hardly move: raise optimizer.learning_rate in a new run, or let `tune` find it"
             return NotLearning("stalled", f"{evidence}. {advice}")
         if any(share >= (_DEAD_CONV if "conv" in name else _DEAD_DENSE) for name, share in vitals.dead.items()):
             return NotLearning("stalled", f"{evidence}. Large updates kill ReLUs for good. {self._lower_rate()}")
@@ -80,7 +80,7 @@ class Doctor:
     def _lower_rate(self) -> str:
         optimizer = self.config.optimizer
         lower = min(optimizer.learning_rate / 10, 1e-4 if optimizer.name == "adam" else 0.01)
-        return f"Try --optimizer.learning_rate {lower:g} in place of {optimizer.learning_rate:g}, or let `tune` find it"
+        return f"Start a new run with --optimizer.learning_rate {lower:g}, or let `tune` find the rate"
 
 
 def _describe(vitals: Vitals) -> str:

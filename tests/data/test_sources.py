@@ -121,6 +121,8 @@ def test_a_csv_gives_what_class_folders_give(header, row, tmp_path):
     ("content", "message"),
     [
         ("file,label\nx.png,é\n".encode("cp1252"), "CSV UTF-8"),
+        (b"file,label\n", "no line"),
+        (b"file,label\nx.png,cat\ny.png,Cat\n", "'Cat' and 'cat'"),
         (b"a,b,c\n1,2,3\n", "name them"),
         (b"file,label\nx.png,a\n", "none of the files"),
         (b"file,label,split\nx.png,a,holdout\n", "line 2"),

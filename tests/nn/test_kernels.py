@@ -108,7 +108,8 @@ import alexnet_tf, tensorflow as tf
 from alexnet_tf.nn.forward import forward
 model, images = alexnet_tf.AlexNet(widths=[48, 16, 16, 16, 16], dense=8), tf.zeros([128, 224, 224, 3])
 for mode in ("standard", "auto"):
-    tf.function(lambda: tf.gradients(forward(model, images, ["conv1"], mode=mode, noise=tf.ones_like), model.weights[0].value))()
+    conv1 = lambda: forward(model, images, ["conv1"], mode=mode, noise=tf.ones_like)
+    tf.function(lambda: tf.gradients(conv1(), model.weights[0].value))()
 """
     environment = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "1", "ONEDNN_VERBOSE": "1"}
     log = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, timeout=120, check=True)

@@ -20,12 +20,6 @@ def test_a_run_folder_is_whole_and_can_be_moved(run, colours, tmp_path):
     assert moved.predict(colours / "red/000.png")[0].classes[0] == "red"
 
 
-def test_the_built_in_sample_trains(tmp_path):
-    classifier = fit(out=tmp_path, settings={"train.epochs": 1})
-    assert classifier.classes[1] == "Trouser"
-    assert metrics(tmp_path)[0]["val_top1"] > 0.6
-
-
 def test_both_kernel_paths_give_one_learning_curve(colours, run, tmp_path):
     fit(colours, out=tmp_path, **tiny(train={"epochs": 4}, runtime={"kernels": "fast"}))
     assert [row["loss"] for row in metrics(tmp_path)] == pytest.approx(

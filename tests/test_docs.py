@@ -1,0 +1,26 @@
+import re
+from pathlib import Path
+
+from scripts import list_settings
+from tests.helpers import encode, metrics, picture, write
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_list_of_settings_is_current():
+    assert list_settings.TARGET.read_text(encoding="utf-8") == list_settings.page(), "run scripts/list_settings.py"
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_python_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path / "PHOTO.jpg", encode(picture(), "JPEG")).parent)
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/using.md").read_text(encoding="utf-8"), re.S)[1], names)
+    assert len(names["best"].classes) == 3 and names["classifier"].classes[1] == "Trouser"
+    assert metrics(tmp_path / "runs/quick")[0]["val_top1"] > 0.6
+    assert (tmp_path / "export/models/quick/1/saved_model.pb").is_file()
