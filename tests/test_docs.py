@@ -1,8 +1,9 @@
 import re
+import shlex
 from pathlib import Path
 
 from scripts import list_settings
-from tests.helpers import encode, metrics, picture, write
+from tests.helpers import cli, encode, metrics, picture, tiny_flags, write
 
 ROOT = Path(__file__).parents[1]
 
@@ -24,3 +25,14 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
     assert len(names["best"].classes) == 3 and names["classifier"].classes[1] == "Trouser"
     assert metrics(tmp_path / "runs/quick")[0]["val_top1"] > 0.6
     assert (tmp_path / "export/models/quick/1/saved_model.pb").is_file()
+
+
+def test_the_readmes_commands_run(colours, tmp_path, monkeypatch):
+    """As written, but on a small network."""
+    monkeypatch.chdir(write(tmp_path / "PHOTO.jpg", encode(picture(), "JPEG")).parent)
+    (tmp_path / "photos").symlink_to(colours)
+    lines = re.findall(r"^python -m alexnet_tf\.(.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.M)
+    small = tiny_flags(train={"epochs": 6})
+    extra = {"train": small, "tune": [*small, "--trials", 1, "--tune.learning_rate", "0.01,0.03", "--tune.budget", 1]}
+    commands = [shlex.split(line, comments=True) for line in lines]
+    assert [cli(*words, *extra.get(words[0], [])) for words in commands] == [0] * 7

@@ -91,10 +91,8 @@ class Classifier:
 
     def _trace(self, layers: tuple[str, ...], crops: int, planned: int, size: int) -> Callable:
         def outputs(squares: tf.Tensor) -> list[tf.Tensor]:
-            mode, xla = self.config.runtime.kernels, planned == PLANS[-1]  # compiling would not repay a few images
-            values = run_crops(
-                self.model, self.config, squares, crops, layers or ["fc8"], mode=mode, xla=xla, batch=planned
-            )
+            mode = self.config.runtime.kernels
+            values = run_crops(self.model, self.config, squares, crops, layers or ["fc8"], mode=mode, batch=planned)
             return values if layers else [mean_probabilities(values[0], crops)]
 
         squares = tf.TensorSpec([None, size, size, 3], tf.uint8)

@@ -6,16 +6,17 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 from keras import layers
+from tensorflow.python.util._pywrap_util_port import IsMklEnabled  # oneDNN: no public name tells if it is on
 
 from alexnet_tf.errors import UserError, did_you_mean
 from alexnet_tf.nn import kernels, winograd
 from alexnet_tf.nn.layers import LocalResponseNorm, PaperDropout, StridedConv2D
 
-# `auto` uses Winograd where its transforms, of the filters and of the maps, are repaid.
-WINOGRAD_MIN_BATCH = 16
+# `auto` uses a kernel only where its extra ops, and the transforms of filters and maps, are repaid.
+FAST_MIN_BATCH = 16
 WINOGRAD_MIN_DEPTH = 32
 SPARSE_MIN_WEIGHTS = 2**22
-PLANS = (1, 2, WINOGRAD_MIN_BATCH)  # the batch sizes at which the choice of kernels changes
+PLANS = (1, 2, FAST_MIN_BATCH)  # the batch sizes at which the choice of kernels changes
 
 Noise = Callable[[layers.Dropout], tf.Tensor]
 
@@ -104,7 +105,9 @@ class _FastGraph(_Graph):
         self, model: keras.Model, images: tf.Tensor, noise: Noise | None, always: bool, xla: bool, batch: int
     ) -> None:
         super().__init__(model, images, noise)
-        self.always, self.xla, self.batch = always, xla, batch
+        self.always, self.batch = always, batch
+        self.is_large = always or batch >= FAST_MIN_BATCH
+        self.xla = xla and self.is_large
         self.unbiased: dict[str, _Value] = {}
         self.conv1_input: tf.Tensor | None = None
 
@@ -117,7 +120,7 @@ class _FastGraph(_Graph):
                 conv = self.sources(relu)[0]
                 z, bias = self.convolve(conv), tf.convert_to_tensor(conv.bias)
                 return z._replace(tensor=kernels.bias_relu_norm(z.tensor, bias, layer.k, layer.alpha))
-            case LocalResponseNorm():
+            case LocalResponseNorm() if self.is_large:
                 x = self.input(layer)
                 return x._replace(tensor=kernels.plain_norm(x.tensor, layer.k, layer.alpha))
             case layers.ReLU() | layers.Activation():
@@ -162,7 +165,7 @@ class _FastGraph(_Graph):
         return self.conv1_input
 
     def suits_winograd(self, conv: layers.Conv2D) -> bool:
-        repaid = self.batch >= WINOGRAD_MIN_BATCH and conv.kernel.shape[2] >= WINOGRAD_MIN_DEPTH
+        repaid = self.is_large and conv.kernel.shape[2] >= WINOGRAD_MIN_DEPTH and IsMklEnabled()
         return conv.padding == "same" and conv.kernel_size[0] in winograd.KERNEL_SIDES and (repaid or self.always)
 
     def reads_few_rows(self, dense: layers.Dense) -> bool:

@@ -8,6 +8,7 @@ import tensorflow as tf
 from alexnet_tf.nn.layers import LRN_BETA, LRN_RADIUS
 
 compiled = tf.function(jit_compile=True, autograph=False)
+_GATHER_MAX_SHARE = 0.5  # gathering copies, so it loses when most inputs are non-zero
 _GATHER_PARTS = 8  # so that a part's rows are still in cache when they are multiplied
 
 
@@ -67,5 +68,9 @@ def sparse_row_product(row: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
     """`row @ matrix` for one row, reading only the weights that meet a non-zero input."""
     matrix = tf.convert_to_tensor(matrix)  # gathering from a variable makes every later read of it a copy
     used = tf.where(row[0] != 0)[:, 0]
-    parts = [used[start::_GATHER_PARTS] for start in range(_GATHER_PARTS)]
-    return tf.add_n([tf.gather(row, part, axis=1) @ tf.gather(matrix, part) for part in parts])
+
+    def gathered() -> tf.Tensor:
+        parts = [used[start::_GATHER_PARTS] for start in range(_GATHER_PARTS)]
+        return tf.add_n([tf.gather(row, part, axis=1) @ tf.gather(matrix, part) for part in parts])
+
+    return tf.cond(tf.size(used) < int(_GATHER_MAX_SHARE * row.shape[1]), gathered, lambda: row @ matrix)

@@ -84,11 +84,9 @@ class Trainer:
     ) -> tf.Tensor:
         compute = tf.function(self.gradients, jit_compile=True, autograph=False) if self.runtime.xla else self.gradients
 
-        def replica() -> tf.Tensor:
-            return tf.distribute.get_replica_context().replica_id_in_sync_group
-
         def on_replica(batch: Batch) -> tuple[list[tf.Tensor], tf.Tensor]:
-            gradients, loss, top1 = compute(batch, step, tf.identity(replica()), loss_scale)
+            replica = tf.identity(tf.distribute.get_replica_context().replica_id_in_sync_group)
+            gradients, loss, top1 = compute(batch, step, replica, loss_scale)
             finite = tf.math.is_finite(tf.linalg.global_norm(gradients)) if self.scales_loss else True
             return gradients, tf.stack([loss, top1, stop, 1 - tf.cast(finite, tf.float32)])
 
@@ -120,12 +118,10 @@ class Trainer:
             targets = tf.one_hot(batch.labels, classes) * (1 - smoothing) + smoothing / classes
             loss = tf.reduce_sum(tf.nn.softmax_cross_entropy_with_logits(targets, logits)) / self.batch_size
         gradients = tape.gradient(loss, self.weights, loss_scale)
+        if self.scales_loss:
+            gradients = [gradient / loss_scale for gradient in gradients]
         hits = tf.cast(tf.argmax(logits, 1, tf.int32) == batch.labels, tf.float32)
-        return (
-            [g / loss_scale if self.scales_loss else g for g in gradients],
-            loss,
-            tf.reduce_sum(hits) / self.batch_size,
-        )
+        return gradients, loss, tf.reduce_sum(hits) / self.batch_size
 
     def _infer_replicas(self, squares: tf.Tensor) -> list[tf.Tensor]:
         def on_replica(squares: tf.Tensor) -> list[tf.Tensor]:
@@ -151,6 +147,7 @@ def _working_copy(model: keras.Model, precision: str) -> keras.Model:
 
 
 def _stage(weight: keras.Variable) -> int:
+    """3 for conv3_a/kernel, 7 for fc7/bias."""
     return int(weight.path.split("/")[-2].split("_")[0][-1])
 
 
