@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core.download import downloader
 
 from alexnet_tf.data.folders import split_named
 from alexnet_tf.data.listing import CHUNK_IMAGES, Chunk, Item, Source, digest
@@ -37,6 +38,7 @@ def _download(name: str) -> Any:
     # By default TFDS also lists and reads a cloud bucket: only the dataset's own files should be fetched.
     tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
     tfds.core.utils.gcs_utils._is_gcs_disabled = True
+    downloader.MAX_RETRIES = 4  # its ten take over three minutes to report a missing network
     try:
         builder = tfds.builder(name)
     except (tfds.core.DatasetNotFoundError, ValueError, TypeError):
