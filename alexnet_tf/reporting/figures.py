@@ -32,7 +32,7 @@ def curve(rows: list[Row], key: str, title: str) -> Figure:
         if name in rows[0]:
             axes.plot(epochs, [row[name] for row in rows], marker="." if len(rows) < 40 else "", label=label)
     if key == "top1":
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     if len(axes.lines) > 1:
         axes.legend(frameon=False)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
@@ -45,7 +45,7 @@ def rate_search(trials: Sequence[tuple[float, float, str]]) -> Figure:
     for outcome, marker, colour in (("learned", "o", RIGHT), ("stalled", "s", OTHER), ("diverged", "x", WRONG)):
         if points := [(rate, score) for rate, score, result in trials if result == outcome]:
             axes.scatter(*np.transpose(points), marker=marker, color=colour, label=outcome)
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set(xscale="log", xlabel="learning rate", ylabel="validation accuracy")
     axes.legend(frameon=False)
     return figure
