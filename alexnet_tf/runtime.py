@@ -12,12 +12,14 @@ import tensorflow as tf
 
 from alexnet_tf.config import RuntimeConfig
 from alexnet_tf.errors import UserError
+from alexnet_tf.memory import use_huge_pages
 
 
 class Runtime:
     def __init__(self, config: RuntimeConfig) -> None:
         self.config = config
         self.strategy = _strategy(config.replicas, os.environ.get("TF_CONFIG", ""))
+        use_huge_pages()
         self.replicas: int = self.strategy.num_replicas_in_sync
         self.is_chief: bool = self.strategy.extended.should_checkpoint
         self.is_cluster = self.replicas > len(self.strategy.extended.worker_devices)

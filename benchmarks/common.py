@@ -2,6 +2,7 @@
 
 import os
 import platform
+import random
 import re
 import statistics
 import subprocess
@@ -36,11 +37,22 @@ def command(name: str, *arguments: object) -> list[str]:
     return [sys.executable, "-m", f"alexnet_tf.{name}", *map(str, arguments)]
 
 
-def measure(words: Sequence[str]) -> tuple[float, float]:
+def measure(words: Sequence[str], allowed: Sequence[int] = (0,)) -> tuple[float, float]:
     """Seconds and peak gigabytes of a process."""
     started = time.perf_counter()
     process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in allowed:
         raise SystemExit(f"failed: {' '.join(words)}")
     return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+
+
+def subset(folder: Path, target: Path, **counts: int) -> Path:
+    """Link a fixed sample of `folder`'s images into `target`, with `counts` of them in each split."""
+    splits = [split for split, count in counts.items() for _ in range(count)]
+    for split, file in zip(splits, random.Random(0).sample(sorted(folder.glob("*/*")), len(splits)), strict=True):
+        link = target / split / file.parent.name / file.name
+        link.parent.mkdir(parents=True, exist_ok=True)
+        if not link.exists():
+            link.symlink_to(file.resolve())
+    return target

@@ -19,7 +19,7 @@ from pathlib import Path
 from alexnet_tf.config import Config
 from alexnet_tf.presets import read_settings
 from alexnet_tf.runs import Run
-from benchmarks.common import command, hardware, rate, spread
+from benchmarks.common import command, hardware, rate, spread, subset
 
 _TRAINERS = ["alexnet_tf", "keras", "torch", "torch.compile"]
 _RUNNERS = [*_TRAINERS, "onnxruntime", "openvino"]
@@ -31,8 +31,10 @@ ROWS = {
     "input": ["alexnet_tf", "torchvision-loader"],
 }
 BATCH, PHOTOS, SMALL_IMAGES, SECONDS = 128, 2000, 10_000, 3
-# Keeps freed memory in the process, as oneDNN's allocator does for TensorFlow: page faults cost PyTorch dearly.
-_MALLOC = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184:glibc.malloc.top_pad=268435456"
+# Keeps freed memory in the process, and on huge pages, as ours is: page faults cost PyTorch dearly.
+_MALLOC = ":".join(
+    f"glibc.malloc.{setting}" for setting in ("mmap_max=0", f"trim_threshold={2**34}", f"top_pad={2**28}", "hugetlb=1")
+)
 
 Rates = Callable[[], dict[str, float]]
 
@@ -120,7 +122,7 @@ def peer(row: str, name: str, options: argparse.Namespace) -> Rates:
 def ours(row: str, options: argparse.Namespace, scratch: Path) -> Rates:
     if row.startswith("train"):
         folder, count = (options.photos, PHOTOS) if row == "train-paper" else (options.small, SMALL_IMAGES)
-        data = subset(Path(folder), count, scratch / "data")
+        data = subset(Path(folder), scratch / "data", train=count, val=count // 25)  # ImageNet's proportion
         return lambda: whole_epochs(data, row.removeprefix("train-"), Path(tempfile.mkdtemp(dir=scratch)))
 
     from alexnet_tf import load
@@ -144,16 +146,6 @@ def ours(row: str, options: argparse.Namespace, scratch: Path) -> Rates:
     batches = iter(TrainingInput(split, classifier.config, centre.lighting, BATCH).dataset(0, 10**6))
     light = compiled(lambda batch: batch.images(centre.mean, cutout=0))
     return timed({"": (lambda: light(next(batches)), BATCH)})
-
-
-def subset(folder: Path, count: int, target: Path) -> Path:
-    """`count` images to train on, and a twenty-fifth as many to validate on, as ImageNet has."""
-    files = random.Random(0).sample(sorted(folder.glob("*/*")), count + count // 25)
-    for index, file in enumerate(files):
-        link = target / ("train" if index < count else "val") / file.parent.name / file.name
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(file.resolve())
-    return target
 
 
 def whole_epochs(data: Path, preset: str, out: Path) -> dict[str, float]:

@@ -16,7 +16,7 @@ from tests.helpers import class_folders, cli, start, write
 LAYERS = [
     "errors console files startup",
     "config presets runs cli",
-    "runtime",
+    "memory runtime",
     "nn data",
     "inference weights",
     "training",

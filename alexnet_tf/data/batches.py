@@ -41,18 +41,21 @@ class TrainingInput:
         """One worker's share of steps `start` to `stop`, in a batch for each of its replicas."""
         count = self.batch_size // workers
         share = slice(worker * count, (worker + 1) * count)
-        types = [tf.string, tf.int32, tf.bool, tf.float32, tf.float32, tf.int32]
-        shapes = [[], [4], [], [3], [2], []]
+        size, is_jpeg = self.split.size, self.split.is_jpeg
+        types = [tf.string if is_jpeg else tf.uint8, tf.int32, tf.int32, tf.bool, tf.float32, tf.float32, tf.int32]
+        shapes = [[] if is_jpeg else [size, size, 3], [3], [3], [3], [3], [2], []]
 
         def read(step: tf.Tensor) -> tuple[tf.Tensor, ...]:
             columns = tf.numpy_function(lambda step: self.draw(int(step), share), [step], types)
             return tuple(tf.ensure_shape(c, [count, *shape]) for c, shape in zip(columns, shapes, strict=True))
 
-        def augment(record: tf.Tensor, box: tf.Tensor, flip: tf.Tensor, *rest: tf.Tensor) -> Batch:
-            return Batch(self._crop(self._decode(record), box, flip), *rest)
+        def augment(stored: tf.Tensor, corner: tf.Tensor, sides: tf.Tensor, flip: tf.Tensor, *rest: tf.Tensor) -> Batch:
+            square = tf.io.decode_jpeg(stored, channels=3, dct_method="INTEGER_ACCURATE") if is_jpeg else stored
+            crop = self._resize(tf.slice(with_border(square, self.config.data.border), corner, sides))
+            return Batch(tf.raw_ops.Reverse(tensor=crop, dims=flip), *rest)
 
-        examples = tf.data.Dataset.range(start, stop).map(read).unbatch()
-        examples = examples.map(augment, num_parallel_calls=tf.data.AUTOTUNE if self.split.is_jpeg else None)
+        examples = tf.data.Dataset.range(start, stop).map(read, num_parallel_calls=2).unbatch()
+        examples = examples.map(augment, num_parallel_calls=tf.data.AUTOTUNE if is_jpeg else None)
         return examples.batch(count // replicas, drop_remainder=True).prefetch(2 * replicas)
 
     def draw(self, step: int, share: slice) -> list[np.ndarray]:
@@ -61,12 +64,16 @@ class TrainingInput:
         indices = self.order(epoch)[position][share]
         rng = np.random.default_rng([self.config.train.seed, _AUGMENTATION, step])
         augment, count = self.config.augment, self.batch_size
-        boxes = self._boxes(rng).astype(np.int32)
-        flips = (rng.random(count) < 0.5) & augment.flips
+        corners, sides = self._boxes(rng)
+        flips = np.outer((rng.random(count) < 0.5) & augment.flips, [False, True, False])
         offsets = (rng.normal(0, augment.lighting, (count, 3)) @ self.lighting).astype(np.float32)
         holes = rng.uniform(0, self.config.model.crop, (count, 2)).astype(np.float32)
-        records = np.array(self.split.records(indices), object)
-        return [records, boxes[share], flips[share], offsets[share], holes[share], self.split.labels[indices]]
+        stored = np.array(self.split.jpegs(indices), object) if self.split.is_jpeg else self.split.pixels(indices)
+        return [
+            stored,
+            *(drawn[share] for drawn in (corners, sides, flips, offsets, holes)),
+            self.split.labels[indices],
+        ]
 
     def _order(self, epoch: int) -> np.ndarray:
         rng = np.random.default_rng([self.config.train.seed, _ORDER, epoch])
@@ -78,28 +85,19 @@ class TrainingInput:
             order = np.concatenate([rng.permutation(len(labels)) for _ in range(-(-needed // len(labels)))])
         return order[:needed].reshape(self.epoch_steps, self.batch_size)
 
-    def _boxes(self, rng: np.random.Generator) -> np.ndarray:
-        """[batch, 4]: top, left, height, width."""
+    def _boxes(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Each crop's first corner and its sides, as `tf.slice` takes them."""
         augment, side = self.config.augment, self.split.size + 2 * self.config.data.border
-        shapes = np.full((self.batch_size, 2), self.config.model.crop)
-        if not augment.crops:
-            return np.hstack([(side - shapes) // 2, shapes])
-        if augment.min_area:
+        sides = np.full((self.batch_size, 2), self.config.model.crop)
+        if augment.crops and augment.min_area:
             areas = rng.uniform(augment.min_area, 1, (self.batch_size, 1))
             aspects = (4 / 3) ** (rng.uniform(-1, 1, (self.batch_size, 1)) * [1, -1])
-            shapes = (side * np.sqrt(areas * aspects)).round().clip(1, side).astype(int)
-        return np.hstack([rng.integers(side - shapes + 1), shapes])
+            sides = (side * np.sqrt(areas * aspects)).round().clip(1, side).astype(int)
+        corners = rng.integers(side - sides + 1) if augment.crops else (side - sides) // 2
+        return np.insert(corners, 2, 0, axis=1).astype(np.int32), np.insert(sides, 2, 3, axis=1).astype(np.int32)
 
-    def _decode(self, record: tf.Tensor) -> tf.Tensor:
-        if self.split.is_jpeg:
-            pixels = tf.io.decode_jpeg(record, channels=3, dct_method="INTEGER_ACCURATE")
-        else:
-            pixels = tf.io.decode_raw(record, tf.uint8)
-        return with_border(tf.reshape(pixels, [self.split.size, self.split.size, 3]), self.config.data.border)
-
-    def _crop(self, square: tf.Tensor, box: tf.Tensor, flip: tf.Tensor) -> tf.Tensor:
+    def _resize(self, crop: tf.Tensor) -> tf.Tensor:
         side = self.config.model.crop
-        crop = tf.slice(square, [box[0], box[1], 0], [box[2], box[3], 3])
         if self.config.augment.min_area:
             crop = tf.cast(tf.image.resize(crop, (side, side)) + 0.5, tf.uint8)
-        return tf.ensure_shape(tf.reverse(crop, tf.ones([tf.cast(flip, tf.int32)], tf.int32)), [side, side, 3])
+        return tf.ensure_shape(crop, [side, side, 3])

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,23 +41,26 @@ class Split:
     def subset(self, selection: np.ndarray) -> "Split":
         return replace(self, rows=self.rows[selection])
 
-    def records(self, indices: np.ndarray) -> list[bytes]:
-        """Stored images: JPEG files, or bare RGB bytes."""
-        raw_length, records = 3 * self.size**2, []
-        for shard, _, _, length, offset, _ in self.rows[indices].tolist():
-            header = 0 if self.is_jpeg else length - raw_length
-            file = os.open(self.shards[shard], os.O_RDONLY)
-            try:
-                records.append(os.pread(file, length - header, offset + header))
-            finally:
-                os.close(file)
-        return records
+    def jpegs(self, indices: np.ndarray) -> list[bytes]:
+        files = [bytearray(length) for length in self.rows["length"][indices]]
+        self._read(indices, files)
+        return list(map(bytes, files))
 
     def pixels(self, indices: np.ndarray) -> np.ndarray:
-        records = self.records(indices)
         if self.is_jpeg:
-            records = [Image.open(io.BytesIO(record)).tobytes() for record in records]
-        return np.frombuffer(b"".join(records), np.uint8).reshape(-1, self.size, self.size, 3)
+            return np.array([Image.open(io.BytesIO(file)) for file in self.jpegs(indices)])
+        squares = np.empty((len(indices), self.size, self.size, 3), np.uint8)
+        self._read(indices, squares.reshape(len(indices), -1))
+        return squares
+
+    def _read(self, indices: np.ndarray, buffers: Iterable) -> None:
+        """Fill each buffer from the end of its record, which leaves out a PPM's header."""
+        for (shard, _, _, length, offset, _), buffer in zip(self.rows[indices].tolist(), buffers, strict=True):
+            file = os.open(self.shards[shard], os.O_RDONLY)
+            try:
+                os.preadv(file, [buffer], offset + length - len(buffer))
+            finally:
+                os.close(file)
 
     def batches(self, size: int) -> Iterator[np.ndarray]:
         """Every image once, in order."""

@@ -16,6 +16,7 @@ from alexnet_tf.data.inputs import Images, OnError, read_batches
 from alexnet_tf.errors import UserError
 from alexnet_tf.files import PathLike
 from alexnet_tf.inference.views import run_crops
+from alexnet_tf.memory import use_huge_pages
 from alexnet_tf.nn.forward import PLANS, named_layers
 from alexnet_tf.runs import Run
 
@@ -111,6 +112,7 @@ def load(run: PathLike, kernels: str = "auto") -> Classifier:
     config = folder.config().changed({"runtime.kernels": kernels})
     if not folder.model_file.exists():
         raise UserError(f"{folder.path} has no model yet: let training finish an epoch")
+    use_huge_pages()
     try:
         return Classifier(keras.saving.load_model(os.path.abspath(folder.model_file), compile=False), config)
     except (zipfile.BadZipFile, OSError, ValueError) as error:

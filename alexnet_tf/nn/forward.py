@@ -14,7 +14,7 @@ from alexnet_tf.nn.layers import LocalResponseNorm, PaperDropout, StridedConv2D
 
 # `auto` uses a kernel only where its extra ops, and the transforms of filters and maps, are repaid.
 FAST_MIN_BATCH = 16
-WINOGRAD_MIN_DEPTH = 32
+WINOGRAD_MIN_DEPTH = 24
 SPARSE_MIN_WEIGHTS = 2**22
 PLANS = (1, 2, FAST_MIN_BATCH)  # the batch sizes at which the choice of kernels changes
 
@@ -133,6 +133,9 @@ class _FastGraph(_Graph):
                 return parts[0]._replace(tensor=layer([part.tensor for part in parts]))
             case layers.Dense() if self.reads_few_rows(layer):
                 return _Value(kernels.sparse_row_product(self.input(layer).tensor, layer.kernel) + layer.bias)
+            case layers.Dense() if self.noise:  # oneDNN's batched product finds the input's gradient twice as fast
+                product = tf.expand_dims(self.input(layer).tensor, 0) @ tf.expand_dims(layer.kernel, 0)
+                return _Value(tf.squeeze(product, 0) + layer.bias)
         return super().compute(layer)
 
     def convolve(self, conv: layers.Conv2D) -> _Value:

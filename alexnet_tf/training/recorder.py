@@ -57,7 +57,7 @@ class RunRecorder(Recorder):
         row = state.history[-1]
         if row is best_epoch(state.history):
             for target, source in zip(self.best.weights, self.trainer.model.weights, strict=True):
-                target.assign(checkpoints.view(source.value))
+                target.assign(source)  # shares the buffer until the next step replaces it
             self.is_best_unsaved = True
         scalars = row | {f"dead_relus/{name}": share for name, share in vitals.dead.items()}
         scalars |= {f"update_size/{name}": size for name, size in vitals.updates.items()}

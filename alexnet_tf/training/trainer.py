@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from alexnet_tf.config import Config
 from alexnet_tf.data.batches import Batch, TrainingInput
-from alexnet_tf.data.crops import fixed_crops
 from alexnet_tf.data.split import Split
 from alexnet_tf.inference.scores import Scores
+from alexnet_tf.inference.views import run_crops
 from alexnet_tf.nn.forward import forward
 from alexnet_tf.runtime import Runtime
 from alexnet_tf.training.optimizer import Optimizer
@@ -125,8 +125,8 @@ class Trainer:
 
     def _infer_replicas(self, squares: tf.Tensor) -> list[tf.Tensor]:
         def on_replica(squares: tf.Tensor) -> list[tf.Tensor]:
-            images = tf.cast(fixed_crops(squares, self.config.model.crop, 1, self.config.data.border), tf.float32)
-            outputs = forward(self.model, images, ["fc8", *self.watched.values()], mode=self.runtime.kernels)
+            names = ["fc8", *self.watched.values()]
+            outputs = run_crops(self.model, self.config, squares, 1, names, mode=self.runtime.kernels)
             logits, *maps = (tf.cast(x, tf.float32) for x in outputs)
             return [tf.nn.softmax(logits), *(tf.reduce_max(tf.reshape(x, [-1, x.shape[-1]]), 0)[None] for x in maps)]
 

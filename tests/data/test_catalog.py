@@ -58,7 +58,7 @@ def test_download_prepare_and_train(tmp_path, data_dir):
     assert {name: len(split) for name, split in data.splits.items()} == {"train": 20, "validation": 6}
     expected = {(picture(seed=6 + n).resize((36, 36), 2).tobytes(), n % 2) for n in range(6)}
     validation = data.splits["validation"]
-    assert set(zip(validation.records(np.arange(6)), validation.labels, strict=True)) == expected
+    assert set(zip(map(bytes, validation.pixels(np.arange(6))), validation.labels, strict=True)) == expected
 
 
 def test_a_failed_download_is_a_users_error():
