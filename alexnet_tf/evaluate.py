@@ -13,13 +13,14 @@ from alexnet_tf.runs import Run
 from alexnet_tf.startup import load_tensorflow
 
 _CLASSES_SHOWN = 20
+_SPLIT_WORDS = {"all": "the whole set", "unseen": "the set, without its training images"}
 
 
 @command
 def main(arguments: Arguments) -> None:
     parser = Parser("evaluate", __doc__)
     parser.add_argument("runs", nargs="+", metavar="RUN")
-    parser.add_argument("--data", help="other labelled images; class folders with no splits are scored whole")
+    parser.add_argument("--data", help="other labelled images; with no splits, all that the run did not train on")
     parser.add_argument("--split", choices=("test", "validation"), help="score this split")
     parser.add_crops()
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -40,7 +41,7 @@ def main(arguments: Arguments) -> None:
 
 
 def _table(summary: dict[str, Any]) -> str:
-    what = "the whole set" if summary["split"] == "all" else f"the {summary['split']} split"
+    what = _SPLIT_WORDS.get(summary["split"], f"the {summary['split']} split")
     top5 = f", top-5 {summary['top5']:.2%}" if "top5" in summary else ""
     lines = [f"{summary['count']:,} images of {what}, {summary['crops']} crop(s): top-1 {summary['top1']:.2%}{top5}"]
     worst = sorted(summary["per_class"].items(), key=lambda item: item[1]["top1"])

@@ -27,6 +27,7 @@ class Run:
         self.model_file = self.path / "model.keras"
         self.config_file = self.path / "config.yaml"
         self.metrics_file = self.path / "metrics.jsonl"
+        self.pictures_file = self.path / "pictures.npz"
         self.checkpoints = self.path / "checkpoints"
         self.logs = self.path / "tensorboard"
 
@@ -53,7 +54,9 @@ class Run:
     def check_settings(self, config: Config) -> None:
         """Refuse a folder that holds anything but a run with these settings."""
         if is_run(self.path):
-            refuse_changes(self.path, self.config().settings(), config.shaping_settings())
+            self.manifest()
+            began_with = config.settings() | read_settings(self.config_file)  # a setting newer than the run is free
+            refuse_changes(self.path, began_with, config.shaping_settings())
         elif not self._is_unused():
             raise UserError(f"{self.path} exists and is not a run folder: choose another --out")
 

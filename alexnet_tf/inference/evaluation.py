@@ -7,21 +7,20 @@ from typing import Any
 import numpy as np
 
 from alexnet_tf.console import progress_bar, say
-from alexnet_tf.data.prepared import Prepared, prepare, prepare_split
-from alexnet_tf.data.sources import open_source
 from alexnet_tf.data.split import Split
 from alexnet_tf.data.summary import omissions
 from alexnet_tf.errors import UserError
 from alexnet_tf.files import PathLike
 from alexnet_tf.inference.classifier import Classifier, batch_images, load
 from alexnet_tf.inference.scores import Scores
+from alexnet_tf.inference.unseen import unseen_images
 from alexnet_tf.runs import Run
 
 
 @dataclass
 class Evaluation:
     classifier: Classifier  # an ensemble's first
-    split_name: str  # test, validation, or all
+    split_name: str
     split: Split
     crops: int
     scores: Scores
@@ -52,48 +51,17 @@ def evaluate(
     members = [load(run) for run in runs]
     if any(member.classes != members[0].classes for member in members):
         raise UserError("the runs of an ensemble must have the same classes")
-    found = [_unseen(Run(run), member, data, split) for run, member in zip(runs, members, strict=True)]
-    name, prepared, _ = found[0]
-    for line in omissions(prepared):
+    found = [unseen_images(Run(run), members[0].classes, data, split) for run in runs]
+    for line in omissions(found[0].data):
         say(line)
-    splits = _aligned([each for *_, each in found])
+    splits = _aligned([each.split for each in found])
     scores, size = Scores(splits[0].labels, len(members[0].classes)), batch_images(crops)
     with progress_bar("evaluating", len(splits[0]), unit=" images") as bar:
         for batches in zip(*(each.batches(size) for each in splits), strict=True):
             opinions = [m.probabilities_of_squares(squares, crops) for m, squares in zip(members, batches, strict=True)]
             scores.add(np.mean(opinions, axis=0))
             bar.update(len(batches[0]))
-    return Evaluation(members[0], name, splits[0], crops, scores)
-
-
-def _unseen(run: Run, member: Classifier, data: PathLike | None, wanted: str | None) -> tuple[str, Prepared, Split]:
-    config = member.config.data
-    if data is None and config.source is None:
-        raise UserError(f"{run.path} was imported, so it has no data of its own: give --data")
-    source = open_source(str(data or config.source))
-    for name in [wanted] if wanted else ["test", "validation"]:
-        if name in source.splits and (prepared := prepare_split(source, name, config, member.classes)).splits:
-            return name, prepared, prepared.splits[name]
-    if wanted == "test" or "train" not in source.splits:
-        raise UserError(f"{source.name} has no labelled {wanted or 'test or validation'} images")
-
-    # What is left is a set with no splits: new images to score whole, or those that the run held some out of.
-    trained_on = run.manifest()["inputs"].get("the data", "")
-    if source.name != config.source:
-        prepared = prepare_split(source, "train", config, member.classes)
-        if not prepared.splits:
-            raise UserError(f"{source.name} has no image that can be read")
-        if not trained_on.startswith(f"{len(prepared.splits['train'])} images in {len(member.classes)} classes"):
-            return "all", prepared, prepared.splits["train"]
-    held = prepare(source, config)
-    if held.fingerprint() == trained_on:
-        return "validation", held, held.splits["validation"]
-    if source.name != config.source:
-        return "all", prepared, prepared.splits["train"]
-    raise UserError(
-        f"{source.name} has changed since {run.path} was trained, so its held-out images are no longer known: "
-        "give --data with images that the run has not seen"
-    )
+    return Evaluation(members[0], found[0].name, splits[0], crops, scores)
 
 
 def _aligned(splits: list[Split]) -> list[Split]:

@@ -17,6 +17,7 @@ from alexnet_tf.data.summary import summarise
 from alexnet_tf.errors import NotLearning, UserError
 from alexnet_tf.files import PathLike
 from alexnet_tf.inference.classifier import Classifier, load
+from alexnet_tf.inference.unseen import record_pictures
 from alexnet_tf.nn import AlexNet
 from alexnet_tf.nn.alexnet import check_crop
 from alexnet_tf.runs import Row, Run
@@ -68,6 +69,8 @@ def train(config: Config, runtime: Runtime, data: Prepared, run: Run | None = No
     run = run if runtime.is_chief else None
     with runtime.explaining_failures(), run.writing(config, inputs) if run else contextlib.nullcontext():
         runtime.check_agreement(inputs | config.shaping_settings() | {"train.epochs": config.train.epochs})
+        if run:
+            record_pictures(run, data)
         trainer = Trainer(model, config, runtime, batch_size)
         recorder = RunRecorder(run, config, trainer, model) if run else Recorder()
         state = _starting_state(recorder, trainer, runtime)

@@ -50,6 +50,26 @@ def test_evaluate_uses_the_held_out_images_even_of_a_moved_set(run, colours, tmp
         assert result["top1"] == max(row["val_top1"] for row in metrics(run))
 
 
+@pytest.mark.parametrize("has_record", [True, False])
+def test_evaluate_leaves_out_training_images_of_a_set_that_changed(has_record, run, colours, tmp_path, capsys):
+    run = shutil.copytree(run, tmp_path / "run")
+    if not has_record:  # as version 0.1 wrote it
+        (run / "pictures.npz").unlink()
+    moved = shutil.copytree(colours, tmp_path / "moved")
+    write(moved / "red/new.png", encode(picture()))
+    held_out = evaluate([run]).split
+    result = evaluate([run], moved)
+    assert result.split_name == "unseen" and "64 image(s) that the run trained on" in capsys.readouterr().err
+    assert sorted(result.split.names(np.arange(17))) == sorted([*held_out.names(np.arange(16)), "red/new.png"])
+    assert evaluate([run], moved, split="validation").scores.count == 16
+    assert evaluate([run], class_folders(tmp_path / "other", seed=1)).summary()["count"] == 80
+
+    for name in [*held_out.names(np.arange(16)), "red/new.png"]:
+        (moved / name).unlink()
+    with pytest.raises(UserError, match="trained on the images"):
+        evaluate([run], moved)
+
+
 def test_evaluate_prefers_the_test_split_and_agrees_with_predict(run, classifier, tmp_path):
     class_folders(tmp_path / "val", 2, seed=1)
     for n in range(131):
@@ -66,6 +86,7 @@ def test_an_ensemble_averages_its_members(run, classifier, tmp_path):
     expected = (classifier.probabilities(fresh) + other.probabilities(fresh))[:, 3] / 2
     assert evaluate([run, tmp_path / "other"], fresh).summary()["loss"] == pytest.approx(-np.log(expected).mean(), 1e-4)
     (data / "red/000.png").unlink()
+    (tmp_path / "other/pictures.npz").unlink()
     with pytest.raises(UserError, match="held-out images are no longer known"):
         evaluate([tmp_path / "other"])
 
