@@ -108,6 +108,8 @@ class OptimizerConfig(Section):
     """Epochs without a better validation score that make a plateau."""
     warmup_epochs: NonNegativeFloat = 0.0
     """Epochs over which the rate rises from zero; at most half of the run."""
+    min_warmup_steps: NonNegativeInt = 0
+    """Lengthens the warm-up of a small set, whose epochs are a few steps."""
     base_batch_size: PositiveInt | None = None
     """If set, the rate is multiplied by `train.batch_size` over this."""
 

@@ -14,5 +14,5 @@ model:
   init: he
   pixel_scale: 0.015625
 data: {size: 32, border: 3, holdout: 0.05}
-optimizer: {learning_rate: 0.05, nesterov: true, schedule: cosine, warmup_epochs: 1}
+optimizer: {learning_rate: 0.05, nesterov: true, schedule: cosine, warmup_epochs: 1, min_warmup_steps: 75}
 train: {epochs: 20, label_smoothing: 0.1, min_epoch_steps: 10}

@@ -30,7 +30,8 @@ def resolve(
     if asked.train.init:
         settings |= _inherited(Run(asked.train.init), asked, flags)
     source = open_source(asked.data.source)
-    if not any(map(is_preset, names)) and not settings.keys() >= asked.settings("model", "optimizer").keys():
+    is_complete = settings.keys() >= asked.settings("model", "data").keys()  # as a config.yaml or a best.yaml is
+    if not any(map(is_preset, names)) and not is_complete:
         preset, reason = _automatic_preset(source, asked)
         say(f"Preset: {preset}, {reason}")
         settings = read_settings(preset) | settings

@@ -110,7 +110,7 @@ def _opened(folder: Path, config: Config, data: Prepared, is_worker: bool) -> It
     facts = config.shaping_settings() | config.settings("tune") | {"the data": data.fingerprint()}
     facts |= {"train.epochs": config.train.epochs, "train.init": config.train.init}
     if record.exists():
-        refuse_changes(folder, json.loads(record.read_bytes()), facts)
+        refuse_changes(folder, facts | json.loads(record.read_bytes()), facts)
     elif not is_worker and folder.exists() and {path.name for path in folder.glob("[!.]*")} - {"trials"}:
         raise UserError(f"{folder} exists and is not a search: choose another --out")
     with contextlib.nullcontext() if is_worker else locked(folder):

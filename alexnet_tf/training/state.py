@@ -48,7 +48,7 @@ def best_epoch(history: list[Row]) -> Row:
 def learning_rate(config: Config, state: State, epoch_steps: int) -> float:
     optimizer, total = config.optimizer, config.train.epochs * epoch_steps
     peak = optimizer.learning_rate * config.train.batch_size / (optimizer.base_batch_size or config.train.batch_size)
-    warmup = min(round(optimizer.warmup_epochs * epoch_steps), total // 2)
+    warmup = min(max(round(optimizer.warmup_epochs * epoch_steps), optimizer.min_warmup_steps), total // 2)
     if state.step < warmup:
         return peak * (state.step + 1) / warmup
     if optimizer.schedule == "cosine":

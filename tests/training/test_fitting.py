@@ -48,6 +48,18 @@ def test_a_batch_that_does_not_divide_names_the_nearest(colours, tmp_path):
         fit(colours, out=tmp_path, **tiny(train={"batch_size": 10}, runtime={"replicas": 4}))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_defaults_learn_easy_classes_from_every_seed(seed, tmp_path, monkeypatch):
+    def stop_at_the_third(_display, _state, row):
+        if row["epoch"] == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("alexnet_tf.training.display.Display.epoch", stop_at_the_third)
+    with pytest.raises(KeyboardInterrupt):
+        fit(class_folders(tmp_path / "data", 32), out=tmp_path / "run", settings={"train.seed": seed})
+    assert metrics(tmp_path / "run")[-1]["val_top1"] == 1
+
+
 def test_a_set_smaller_than_the_batch_still_trains(tmp_path, capsys):
     fit(class_folders(tmp_path / "data", 3, "ab"), out=tmp_path / "run", **tiny(train={"batch_size": 128}))
     assert "the batch is 4" in capsys.readouterr().err
