@@ -24,8 +24,8 @@ class Parser(argparse.ArgumentParser):
     def read(self, arguments: Arguments) -> argparse.Namespace:
         options, unknown = self.parse_known_intermixed_args(arguments)
         if unknown:
-            hint = did_you_mean(unknown[0].split("=")[0], self._option_string_actions)
-            self.error(f"unknown argument {unknown[0]}{hint}")
+            typed = unknown[0].split("=")[0].replace("--lr", "--optimizer.learning_rate")
+            self.error(f"unknown argument {unknown[0]}{did_you_mean(typed, self._option_string_actions)}")
         return options
 
     def error(self, message: str) -> NoReturn:

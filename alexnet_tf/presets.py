@@ -21,7 +21,7 @@ def is_preset(name: PathLike) -> bool:
 def read_settings(name: PathLike) -> Settings:
     path = PRESETS.get(str(name), Path(name).expanduser())
     if not path.is_file():
-        hint = did_you_mean(str(name), PRESETS)
+        hint = did_you_mean(str(name), [*PRESETS, *map(str, path.glob("*.yaml"))])
         raise UserError(f"{name} is neither a file nor a preset{hint}: the presets are {', '.join(PRESETS)}")
     try:
         content = yaml.safe_load(path.read_bytes()) or {}

@@ -62,6 +62,7 @@ def test_a_command_prints_results_and_no_chatter(run, colours):
         ("train --train.epochs many", "train.epochs cannot be 'many'"),
         ("train --optimizer.learning_rate -1", "greater than or equal to 0"),
         ("train --model.widths 1,2", "too few items"),
+        ("train --lr 0.1", "did you mean --optimizer.learning_rate"),
         ("train --config cifar", "did you mean cifar10"),
         ("train --config paper --model.crop 32", "--config cifar10"),
         ("train RUN", "--init"),

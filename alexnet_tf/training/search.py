@@ -6,9 +6,10 @@ import json
 import math
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import keras_tuner
@@ -21,11 +22,13 @@ from alexnet_tf.files import locked, write_text
 from alexnet_tf.presets import refuse_changes
 from alexnet_tf.runtime import Runtime
 from alexnet_tf.training.fitting import train
+from alexnet_tf.training.health import Doctor
 from alexnet_tf.training.state import best_epoch
 
 RATE = "optimizer.learning_rate"
 _SCALES = {RATE: "log", "optimizer.weight_decay": "log", "model.dropout": "linear", "optimizer.momentum": "linear"}
 _OUTCOMES = ("learned", "stalled", "diverged")  # a trial's metrics are numbers, so it reports an index
+_FIRST_RATES = (0.5, 0.7, 0.3, 0.9, 0.1)  # as shares of the range
 _OBJECTIVE = keras_tuner.Objective("val_top1", "max")
 
 
@@ -74,7 +77,8 @@ class _Tuner(keras_tuner.Tuner):
         say(f"Trial {int(trial.trial_id) + 1}: " + ", ".join(f"{key} {value:g}" for key, value in settings.items()))
         try:
             history = train(self.config.changed(settings | {"train.epochs": epochs}), self.runtime, self.data)
-            best, outcome = best_epoch(history), "stalled" if history[-1]["at_chance"] else "learned"
+            best = best_epoch(history)
+            outcome = "stalled" if history[-1]["at_chance"] and self._is_guessing(best["val_loss"]) else "learned"
         except NotLearning as failure:  # a score, since keras-tuner gives up after three failures in a row
             say(str(failure))
             classes = len(self.data.classes)
@@ -88,6 +92,23 @@ class _Tuner(keras_tuner.Tuner):
             "epochs": epochs,
         }
 
+    def _is_guessing(self, validation_loss: float) -> bool:
+        """A short trial's training loss is mostly that of its first steps, so it cannot tell alone."""
+        plain = Doctor(Config(), self.data.splits["validation"].labels, len(self.data.classes))
+        return plain.is_at_chance(validation_loss)
+
+
+class _SpreadOracle(keras_tuner.oracles.BayesianOptimizationOracle):
+    """Starts with rates across the range. From random ones, a search can spend every trial creeping up one side."""
+
+    def populate_space(self, trial_id: str) -> dict[str, Any]:
+        with warnings.catch_warnings(action="ignore"):  # scikit-learn remarks on its fit to a few points
+            answer = super().populate_space(trial_id)
+        if answer["values"] and len(self.trials) < len(_FIRST_RATES):
+            (rate,) = (each for each in self.hyperparameters.space if each.name == RATE)
+            answer["values"][RATE] = rate.prob_to_value(_FIRST_RATES[len(self.trials)])
+        return answer
+
 
 def _oracle(config: Config, trials: int) -> keras_tuner.Oracle:
     space = keras_tuner.HyperParameters()
@@ -100,7 +121,7 @@ def _oracle(config: Config, trials: int) -> keras_tuner.Oracle:
         return oracle
     if config.tune.algorithm == "random":
         return keras_tuner.oracles.RandomSearchOracle(max_trials=trials, **common)
-    return keras_tuner.oracles.BayesianOptimizationOracle(max_trials=trials, **common)
+    return _SpreadOracle(max_trials=trials, **common)
 
 
 @contextlib.contextmanager

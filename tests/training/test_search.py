@@ -53,6 +53,20 @@ def test_a_good_rate_wins_after_four_that_diverge(algorithm, colours, tmp_path, 
     assert [best["optimizer"]["learning_rate"], best["model"]["dropout"]] == [float(x) for x in rows[1].split()[1:3]]
 
 
+def test_the_first_rates_span_the_range(colours, tmp_path, outcomes, capsys):
+    outcomes += [0.9, 0.8, 0.7, 0.6, 0.5]
+    assert cli("tune", colours, "--out", tmp_path, "--trials", 5, *FLAGS, "--tune.learning_rate", "1e-10,1") == 0
+    rates = [float(line.split()[1]) for line in capsys.readouterr().out.splitlines()[1:6]]
+    assert rates == pytest.approx([1e-5, 1e-3, 1e-7, 1e-1, 1e-9], rel=0.01)
+
+
+@pytest.mark.parametrize(("validation_loss", "status"), [(1.0, 0), (1.38, 2)])  # guessing among four gives 1.386
+def test_a_slow_trial_is_judged_by_its_validation_loss(validation_loss, status, colours, tmp_path, monkeypatch):
+    history = [{"val_top1": 0.4, "val_loss": validation_loss, "at_chance": True}]
+    monkeypatch.setattr("alexnet_tf.training.search.train", lambda *_: history)
+    assert cli("tune", colours, "--out", tmp_path, "--trials", 1, *FLAGS) == status
+
+
 def test_no_good_rate_gives_no_recommendation(colours, tmp_path, outcomes):
     outcomes += [NotLearning("stalled", "")] * 2
     assert cli("tune", colours, "--out", tmp_path, "--trials", 2, *FLAGS) == 2
