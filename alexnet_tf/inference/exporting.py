@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,12 @@ import tensorflow as tf
 from PIL import Image
 from tensorflow_serving.apis import prediction_log_pb2
 
+from alexnet_tf.data.crops import fixed_crops, mean_probabilities
 from alexnet_tf.errors import UserError
 from alexnet_tf.files import PARTIAL, PathLike
 from alexnet_tf.inference.classifier import Classifier, load
 from alexnet_tf.inference.serving import Signatures
-from alexnet_tf.nn.forward import PLANS
+from alexnet_tf.nn.forward import PLANS, forward
 
 _TOLERANCE = 1e-3
 _WARM_UP = "assets.extra/tf_serving_warmup_requests"
@@ -71,17 +73,23 @@ def _write_warm_up(folder: Path, requests: list[Request]) -> None:
 
 
 def _verify(folder: Path, classifier: Classifier, picture: np.ndarray, requests: list[Request]) -> None:
+    """Hold every signature to the Keras model, called plainly."""
+    model, config = classifier.model, classifier.config
+    crops = fixed_crops(tf.constant(picture[None]), config.model.crop, 10, config.data.border)
+    fc7, logits = forward(model, tf.cast(crops, tf.float32), ["fc7", "fc8"], mode="standard")
+    centre = mean_probabilities(logits[:1], 1)
+    others = {"features": fc7[:1], "ten_crops": mean_probabilities(logits, 10)}
     exported = tf.saved_model.load(str(folder))
-    for signature, name, value in requests:
-        answer = exported.signatures[signature](**{name: value})
-        if signature == "features":
-            received, expected = answer["fc7"], classifier.features(picture)["fc7"]
-        else:
-            received = answer["probabilities"]
-            expected = classifier.probabilities(picture, 10 if signature == "ten_crops" else 1)
+
+    def check(signature: str, name: str, value: tf.Tensor) -> None:
+        answer, expected = exported.signatures[signature](**{name: value}), others.get(signature, centre)
+        received = answer["fc7" if signature == "features" else "probabilities"]
         error = np.abs(received - expected).max() / max(np.abs(expected).max(), 1)
         if not error <= _TOLERANCE:
             raise UserError(f"not published: {signature} differs from the run's model by {error:.2g}")
+
+    with ThreadPoolExecutor() as pool:  # a signature's first call optimises its graph, on one core
+        list(pool.map(check, *zip(*requests, strict=True)))
 
 
 def _publish(draft: Path, models: Path) -> Path:

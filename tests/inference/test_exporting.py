@@ -12,6 +12,7 @@ import time
 import urllib.request
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -24,6 +25,7 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 from alexnet_tf import UserError, export_model
 from alexnet_tf.export import SERVING_IMAGE
 from alexnet_tf.inference import exporting
+from alexnet_tf.inference.classifier import Classifier
 from benchmarks import session
 from export import grpc_client, rest_client
 from tests.helpers import cli, encode, oriented, picture, write
@@ -100,9 +102,9 @@ def test_versions_count_up_and_a_wrong_one_is_not_published(exported, classifier
     monkeypatch.setattr(exporting, "_write_warm_up", lambda *_: None)
     (tmp_path / "9").mkdir()
     assert export_model(classifier, tmp_path) == tmp_path / "10"
-    monkeypatch.setattr(classifier, "probabilities", lambda *_: np.zeros((1, 4)))
+    other = Classifier(keras.models.clone_model(classifier.model), classifier.config)  # with new weights
     with pytest.raises(UserError, match="not published"):
-        export_model(classifier, tmp_path)
+        export_model(other, tmp_path)
     assert sorted(os.listdir(tmp_path)) == ["10", "9"]
 
 
