@@ -56,10 +56,15 @@ class Doctor:
         """For a run at chance that is not stopped."""
         if verdict := self._verdict(state, vitals):
             return str(verdict)
+        advice = "Train for longer, check that the labels fit the images, or run `tune`"
+        if self.config.model.init != "he" and not self.config.train.init:
+            advice = (
+                "The paper's initial weights start slowly: train for longer, or try --model.init he with "
+                "--model.pixel_scale 0.016, or run `tune`"
+            )
         return (
             f"the loss is still at chance ({self.chance_loss:.2f}), though the network is alive "
-            f"({_describe(vitals)}). The paper's initial weights start slowly: train for longer, or try "
-            "--model.init he with --model.pixel_scale 0.016, or run `tune`"
+            f"({_describe(vitals)}). {advice}"
         )
 
     def _verdict(self, state: State, vitals: Vitals) -> NotLearning | None:

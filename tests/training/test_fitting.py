@@ -88,10 +88,13 @@ def test_dead_relus_are_named(colours, tmp_path):
     assert np.isfinite(last_weights(tmp_path)).all()
 
 
-def test_a_slow_start_is_not_stopped(colours, tmp_path, capsys):
-    fit(colours, out=tmp_path, **tiny(model={"init": "paper"}, train={"epochs": 2, "min_epoch_steps": 50}))
+@pytest.mark.parametrize(("init", "rate"), [("paper", 0.01), ("he", 1e-6)])
+def test_a_slow_start_is_not_stopped(init, rate, colours, tmp_path, capsys):
+    slow = {"model": {"init": init}, "optimizer": {"learning_rate": rate}}
+    fit(colours, out=tmp_path, **tiny(**slow, train={"epochs": 2, "min_epoch_steps": 50}))
     assert [row["at_chance"] for row in metrics(tmp_path)] == [True, True]
-    assert "the network is alive" in capsys.readouterr().err
+    note = capsys.readouterr().err
+    assert "the network is alive" in note and ("--model.init he" in note) == (init == "paper")
 
 
 def test_fine_tuning_keeps_the_network_and_replaces_the_head(run, classifier, tmp_path):
