@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from alexnet_tf.nn import AlexNet
     from alexnet_tf.training.fitting import fit
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["AlexNet", "UserError", "export_model", "fit", "load"]
 
 _HOMES = {
