@@ -91,8 +91,8 @@ def test_an_ensemble_averages_its_members(run, classifier, tmp_path):
         evaluate([tmp_path / "other"])
 
 
-def test_mistakes_stay_text_in_a_spreadsheet(run, colours, tmp_path):
-    write(tmp_path / "=1+1.png", (colours / "red/000.png").read_bytes())
+def test_mistakes_stay_text_in_a_spreadsheet(run, tmp_path):
+    write(tmp_path / "=1+1.png", (class_folders(tmp_path / "new", count=1, seed=1) / "red/000.png").read_bytes())
     table = write(tmp_path / "labels.csv", "file,label\n=1+1.png,blue\n")
     assert cli("evaluate", run, "--data", table, "--mistakes", table) == 2
     assert cli("evaluate", run, "--data", table, "--mistakes", tmp_path / "wrong.csv") == 0
