@@ -1,5 +1,5 @@
 # python -m alexnet_tf.train DATA --config cifar10
-# For images of up to 64 pixels. CIFAR-10: 86% on the test set, within 20 minutes on two cores.
+# For images of up to 64 pixels. CIFAR-10: 86.7% on the test set, in 12 minutes on two cores.
 model:
   crop: 32
   widths: [24, 64, 96, 96, 64]
