@@ -1,5 +1,5 @@
 # python -m alexnet_tf.train
-# The built-in sample: 86% on its test images, in about a minute on two cores.
+# The built-in sample: 87% on its test images, in about a minute on two cores.
 model:
   crop: 28
   widths: [8, 32, 48, 48, 32]

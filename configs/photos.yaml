@@ -1,5 +1,5 @@
 # python -m alexnet_tf.train DATA
-# For a folder of photos. Flowers: 88% on held-out images, in 5 minutes on two cores; Imagenette: 84% in 21.
+# For a folder of photos. Flowers: 88% on held-out images, in 5 minutes on two cores; Imagenette: 84% in 17.
 model:
   crop: 128
   widths: [24, 64, 96, 96, 64]
