@@ -15,12 +15,12 @@ from alexnet_tf.errors import UserError
 from alexnet_tf.evaluation.familiar import spread
 from alexnet_tf.nn import AlexNet
 from alexnet_tf.nn.saving import load_model
-from alexnet_tf.nn.stages import named_layers
 from alexnet_tf.runs import Run, is_run
 from alexnet_tf.runtime import Runtime
 from alexnet_tf.training.feeds import FeatureFeed, ImageFeed, store_features
 from alexnet_tf.training.trainer import Trainer
 from alexnet_tf.training.whitening import whiten_conv1
+from alexnet_tf.weights.catalog import PUBLISHED
 from alexnet_tf.weights.published import open_run
 
 _MAX_FEATURE_BYTES = 2**31
@@ -57,8 +57,10 @@ def _donor(config: Config, run: Run | None) -> tuple[keras.Model | None, str]:
     name = config.train.init
     if not name:
         return None, "none"
-    if run and run.model_file.exists() and run.checkpoint_files() and not is_run(Run(name).path):
-        return load_model(run), run.manifest()["inputs"]["--init"]
+    if run and run.model_file.exists() and run.checkpoint_files():
+        is_other = name in PUBLISHED and name != run.config().train.init
+        if not is_other and not is_run(Run(name).path):
+            return load_model(run), run.manifest()["inputs"]["--init"]
     donor = load_model(open_run(name))
     return donor, digest(donor.weights[0].numpy().tobytes())[:12]
 
@@ -90,9 +92,8 @@ def _stored_layer(model: keras.Model, config: Config, count: int) -> str | None:
     layer = {"conv5": "flatten", "fc6": f"{activation}6", "fc7": f"{activation}7"}.get(config.train.freeze or "")
     if layer is None or not config.train.store_features:
         return None
-    return (
-        layer if 4 * count * math.prod(named_layers(model, layer)[0].output.shape[1:]) <= _MAX_FEATURE_BYTES else None
-    )
+    size = 4 * count * math.prod(model.get_layer(layer).output.shape[1:])
+    return layer if size <= _MAX_FEATURE_BYTES else None
 
 
 def _batch_size(config: Config, data: Prepared, runtime: Runtime) -> int:

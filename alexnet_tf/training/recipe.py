@@ -47,11 +47,7 @@ def resolve_run(
     is_resumed = out is not None and Run(out).has_begun()
     source = request.open(request.over(Run(out)) if out and is_resumed else request.under | request.own)
     run = Run(out or default_folder(source.name))
-    if not run.has_begun():
-        config = request.new_config(source)
-        return Recipe(source, config, run, request.preset)
-    say(f"Settings: those of {run.config_file}")
-    config = Config.of(request.over(run) | {"data.source": source.name})
+    config = request.resumed_config(source, run) if run.has_begun() else request.new_config(source)
     return Recipe(source, config, run, request.preset)
 
 
@@ -98,6 +94,17 @@ class _Request:
             config = config.changed({k: v for k, v in suited_settings(config).items() if k not in self.own})
         return _with_room_for_crop(self._with_length_for(source, config), self.flags)
 
+    def resumed_config(self, source: Source, run: Run) -> Config:
+        """The user's settings are adjusted as they were at the start, so that the same command gives the same."""
+        say(f"Settings: those of {run.config_file}")
+        recorded, settings = run.config(), self.over(run) | {"data.source": source.name}
+        if recorded.train.init:
+            settings |= self._inherited(run, Config.of(self.own))
+        if "train.epochs" not in self.own:  # the recorded length is scaled already
+            settings["train.epochs_for"] = None
+        settings["data.grey_range"] = settings["data.grey_range"] or recorded.data.grey_range
+        return _with_room_for_crop(self._with_length_for(source, Config.of(settings)), self.flags)
+
     def _inherited(self, run: Run, asked: Config) -> Settings:
         """Fine-tuning keeps the network and its way of reading pictures."""
         kept = run.config().network_settings()
@@ -111,7 +118,8 @@ class _Request:
 
     def _with_length_for(self, source: Source, config: Config) -> Config:
         epochs, meant_for = config.train.epochs, config.train.epochs_for
-        if meant_for and ("train.epochs" not in self.own or "train.epochs_for" in self.own):
+        is_exact = any("train.epochs" in given and "train.epochs_for" not in given for given in (self.own, self.flags))
+        if meant_for and not is_exact:
             count = sum(chunk.size for chunk in source.splits.get("train", [])) or 1
             low, high = _LENGTH_BOUNDS
             epochs = max(1, round(epochs * min(max((meant_for / count) ** _LENGTH_POWER, low), high)))

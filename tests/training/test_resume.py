@@ -18,7 +18,7 @@ from alexnet_tf.errors import Interrupted
 from alexnet_tf.files import locked
 from alexnet_tf.training.state import State
 from alexnet_tf.training.trainer import Trainer
-from tests.helpers import class_folders, cli, last_weights, metrics, start, tiny, tiny_flags, write
+from tests.helpers import TINY, TINY_MODEL, class_folders, cli, last_weights, metrics, start, tiny, tiny_flags, write
 
 LONG = {"train": {"epochs": 40}, "optimizer": {"patience": 3}}
 
@@ -129,6 +129,15 @@ def test_the_default_kernels_precision_and_optimizer_resume_exactly(colours, tmp
         fit_until(2, "parts")
     fit_until(None, "parts")
     assert_same_run(tmp_path / "parts", tmp_path / "whole")
+
+
+@pytest.mark.parametrize("fine_tunes", [False, True])
+def test_a_file_whose_values_the_start_adjusted_is_taken_again(fine_tunes, run, colours, tmp_path):
+    settings = TINY | {"data": {"size": 12, "grey_range": None}, "train": {"epochs": 2, "epochs_for": 10}}
+    file = write(tmp_path / "mine.yaml", json.dumps(settings | {"model": TINY_MODEL | {"dense": 8}}))
+    first, again = (fit(colours, file, tmp_path / "run", run if fine_tunes else None).config for _ in range(2))
+    assert first == again and (first.train.epochs, first.data.size) == (1, 20 if fine_tunes else 18)
+    assert fit(colours, file, tmp_path / "run", epochs=2).config.train.epochs == 2
 
 
 def test_a_model_without_checkpoints_is_kept(colours, copy):
