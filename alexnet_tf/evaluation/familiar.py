@@ -34,11 +34,6 @@ def sample_size(model: keras.Model) -> int:
     return int(np.clip(_MAX_MULTIPLICATIONS / multiplications, _MIN_PICTURES, _MAX_PICTURES))
 
 
-def spread(split: Split, count: int) -> np.ndarray:
-    """Positions evenly through a split, which is sorted by class."""
-    return np.linspace(0, len(split) - 1, min(count, len(split))).astype(int)
-
-
 def record_familiar(run: Run, model: keras.Model, config: Config, validation: Split) -> None:
     """Store what the mark needs, for `model` as it is saved. Too few validation pictures cannot set a limit."""
     if len(validation) + 1 < ONE_FALSE_ALARM_IN or read_limit(run, model) is not None:
@@ -50,7 +45,7 @@ def record_familiar(run: Run, model: keras.Model, config: Config, validation: Sp
     def largest_logits(squares: tf.Tensor) -> tf.Tensor:
         return tf.reduce_max(run_crops(model, config, squares, 1, ["fc8"], Plan(config.runtime.kernels, _BATCH))[0], 1)
 
-    sample = validation.subset(spread(validation, sample_size(model)))
+    sample = validation.subset(validation.spread(sample_size(model)))
     limit = alarm_limit(np.concatenate([largest_logits(squares) for squares in sample.batches(_BATCH)]))
     with atomic(run.path / _FILE) as partial:
         np.savez(partial, limit=limit, weights=_identity(model))

@@ -10,7 +10,6 @@ from alexnet_tf.console import say
 from alexnet_tf.data.pipeline.batches import TrainingInput
 from alexnet_tf.data.store.split import Split
 from alexnet_tf.errors import UserError
-from alexnet_tf.evaluation.familiar import spread
 from alexnet_tf.evaluation.unseen import training_images
 from alexnet_tf.files import atomic, write_text
 from alexnet_tf.inference.classifier import Classifier, batch_images, load
@@ -95,7 +94,7 @@ def likeness_to_start(classifier: Classifier) -> float:
 def _add_answers(facts: Facts, drawn: Drawn, result: Evaluation) -> None:
     classifier, classes, split = result.members[0], result.classes, result.split
     facts |= {"result": result.summary(), "lines": result.lines(), "mistakes": result.mistakes(_MISTAKES)}
-    examples = spread(split, _EXAMPLES)
+    examples = split.spread(_EXAMPLES)
     probabilities = classifier.probabilities_of_squares(squares := split.pixels(examples))
     drawn["top5"] = figures.top_classes(squares, split.labels[examples].tolist(), probabilities, classes)
     _add_confusions(facts, drawn, result)
@@ -122,7 +121,7 @@ def _neighbours(classifier: Classifier, unseen: Split, train: Split) -> Figure:
     def describe(squares: np.ndarray) -> np.ndarray:
         return classifier.features_of_squares(squares, f"{classifier.config.model.activation}7")
 
-    queries, searched = unseen.pixels(spread(unseen, 5)), train.subset(spread(train, _SEARCHED))
+    queries, searched = unseen.pixels(unseen.spread(5)), train.subset(train.spread(_SEARCHED))
     targets = describe(queries)[:, None]
     distances = np.hstack(
         [np.linalg.norm(describe(batch) - targets, axis=2) for batch in searched.batches(batch_images(1))]

@@ -12,7 +12,6 @@ from alexnet_tf.data.pipeline.batches import TrainingInput
 from alexnet_tf.data.pipeline.lighting import pixel_statistics
 from alexnet_tf.data.store.prepared import Prepared
 from alexnet_tf.errors import UserError
-from alexnet_tf.evaluation.familiar import spread
 from alexnet_tf.nn import AlexNet
 from alexnet_tf.nn.saving import load_model
 from alexnet_tf.runs import Run, is_run
@@ -75,7 +74,7 @@ def _take_over(donor: keras.Model, model: keras.Model, config: Config, feed: Ima
         feed = FeatureFeed(feed.source, feed.validation, layer, store_features(model, config, splits, layer))
     if fits_head and is_new.any():
         say(f"Fitting the last layer to {is_new.sum():,} new class(es)")
-        chosen = [spread(split, max(_HEAD_PICTURES, 10 * len(is_new))) for split in splits]
+        chosen = [split.spread(max(_HEAD_PICTURES, 10 * len(is_new))) for split in splits]
         samples = [split.subset(indices) for split, indices in zip(splits, chosen, strict=True)]
         if isinstance(feed, FeatureFeed):
             features = feed.further(model, chosen, _HEAD_INPUT)

@@ -85,7 +85,7 @@ class Trainer:
         labels, replicas, classes = self.feed.validation.labels, self.runtime.replicas, self.model.output_shape[1]
         count = -(-len(labels) // self.batch_size)
         size = -(-len(labels) // (count * replicas)) * replicas  # equal batches need one graph and little padding
-        indices = np.linspace(0, len(labels) - 1, min(size * (batches or count), len(labels))).round().astype(int)
+        indices = self.feed.validation.spread(size * (batches or count))
         labels, stride = labels[indices], len(indices) * classes // _KEPT_LOGITS + 1
         scores, peaks, kept = Scores(labels, classes), dict.fromkeys(self.watched, 0.0), []
         if batches not in self._validation_inputs:

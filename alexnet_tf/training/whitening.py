@@ -5,7 +5,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from alexnet_tf.data.store.split import Split
-from alexnet_tf.evaluation.familiar import spread
 from alexnet_tf.nn.stages import named_layers
 
 _PICTURES, _PATCHES_A_SIDE = 500, 10
@@ -18,7 +17,7 @@ def whiten_conv1(model: keras.Model, split: Split) -> None:
     side, step = towers[0].kernel_size[0], split.size // _PATCHES_A_SIDE + 1
     if side > split.size:
         return
-    windows = sliding_window_view(split.pixels(spread(split, _PICTURES)), (side, side), axis=(1, 2))
+    windows = sliding_window_view(split.pixels(split.spread(_PICTURES)), (side, side), axis=(1, 2))
     patches = windows[:, ::step, ::step].transpose(0, 1, 2, 4, 5, 3).reshape(-1, side * side * 3)
     variances, components = np.linalg.eigh(np.cov(patches.T * centre.scale, bias=True))
     filters = (components / np.sqrt(variances + _FLOOR)).T[variances > 1e-6][::-1]  # grey has no colour components

@@ -38,6 +38,10 @@ class Split:
     def subset(self, selection: np.ndarray) -> "Split":
         return replace(self, rows=self.rows[selection])
 
+    def spread(self, count: int) -> np.ndarray:
+        """At most `count` positions, evenly through the split, which is sorted by class."""
+        return np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(int)
+
     def pixels(self, indices: np.ndarray) -> np.ndarray:
         squares = np.empty((len(indices), self.size, self.size, 3), np.uint8)
         places = sorted(enumerate(self.rows[["shard", "offset", "length"]][indices].tolist()), key=lambda each: each[1])
