@@ -1,4 +1,4 @@
-"""The training input alone, with no network: python -m benchmarks.feeding PHOTOS [--released CHECKOUT_OF_0.2.0]"""
+"""The training input alone, with no network: python -m benchmarks.feeding PHOTOS"""
 
 import argparse
 import multiprocessing
@@ -10,10 +10,13 @@ import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from alexnet_tf.config import Config
+from alexnet_tf.data.sources import open_source
+from alexnet_tf.data.store import prepared
+from alexnet_tf.startup import load_tensorflow
 from benchmarks.common import hardware, rate, spread, subset
 
 IMAGES = 1200
@@ -25,29 +28,21 @@ CASES = {  # settings, and the batch
 }
 
 
-def start_worker(cores: int, checkout: str | None) -> None:
+def start_worker(cores: int) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
-    if checkout:
-        sys.path.insert(0, checkout)
-    import_module("alexnet_tf").load_tensorflow()
-    import_module("alexnet_tf.memory").use_huge_pages()  # as training does
+    load_tensorflow()
+    from alexnet_tf.memory import use_huge_pages
+
+    use_huge_pages()  # as training does
 
 
 @cache
 def training_input(folder: Path, case: str) -> Any:
-    from alexnet_tf.config import Config
-    from alexnet_tf.data.sources import open_source
-
-    try:
-        from alexnet_tf.data.pipeline.batches import TrainingInput
-        from alexnet_tf.data.store import prepared
-    except ImportError:  # the layout of 0.2.0
-        prepared = import_module("alexnet_tf.data.prepared")
-        TrainingInput = import_module("alexnet_tf.data.batches").TrainingInput
+    from alexnet_tf.data.pipeline.batches import TrainingInput
 
     settings, batch_size = CASES[case]
     config = Config.of(settings | {"data.holdout": 0.02})
-    os.environ["ALEXNET_TF_CACHE"] = str(folder / f"{prepared.__name__}-{case}")
+    os.environ["ALEXNET_TF_CACHE"] = str(folder / case)
     prepared.RAW_LIMIT = 0 if case == "jpeg" else sys.maxsize
     split = prepared.prepare(open_source(str(folder / "photos")), config.data).splits["train"]
     return TrainingInput(split, config, [[1.0] * 3] * 3, batch_size)
@@ -108,17 +103,15 @@ def python_microseconds(folder: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help=f"a folder for each class, with {IMAGES:,} photos or more in all")
-    parser.add_argument("--released", help="a checkout of version 0.2.0")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=1.5)
     options = parser.parse_args()
 
-    def worker(cores: int, checkout: str | None = None) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start_worker, (cores, checkout))
+    def worker(cores: int) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start_worker, (cores,))
 
-    workers = {"two cores": worker(2), "one core": worker(1), "0.2.0": worker(2, options.released)}
+    workers = {"two cores": worker(2), "one core": worker(1)}
     trials = [(case, "two cores") for case in [*CASES, "plain"]] + [("raw", "one core"), ("jpeg", "one core")]
-    trials += [(case, "0.2.0") for case in CASES if options.released]
     speeds, costs = defaultdict(list), defaultdict(list)
     with tempfile.TemporaryDirectory() as temporary:
         folder = subset(options.photos, Path(temporary, "photos"), train=IMAGES).parent

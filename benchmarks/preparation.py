@@ -1,4 +1,4 @@
-"""Preparing data: python -m benchmarks.preparation speed JPEGS, copies DATA, store COUNT..., or scale COUNT..."""
+"""Preparing data: python -m benchmarks.preparation speed JPEGS, copies DATA, or scale COUNT..."""
 
 import argparse
 import io
@@ -93,24 +93,6 @@ def copies(data: str) -> None:
         print(f"{name:30}{np.mean(partners >= 0):.1%} found")
 
 
-def store(counts: list[int], scratch: Path) -> None:
-    """CPU seconds to prepare generated 32-pixel arrays, and the shares of the perceptual hash and of grouping."""
-    os.environ["ALEXNET_TF_CACHE"], rng, config = str(scratch / "cache"), np.random.default_rng(0), DataConfig(size=32)
-    for count in counts:
-        images = rng.integers(0, 256, (count, 32, 32, 3), np.uint8)
-        source = open_source((images, np.arange(count) % 10))
-        marks = [time.process_time()]
-        split = prepare_split(source, "train", Cache(source, config)).split
-        marks.append(time.process_time())
-        identity.sketches(list(map(identity.spectrum, images)))
-        marks.append(time.process_time())
-        kin_groups(split)
-        preparing, hashing, grouping = np.diff([*marks, time.process_time()])
-        print(
-            f"{count:>9,} arrays: preparing {preparing:.1f} s, of which hash {hashing:.1f} s; grouping {grouping:.1f} s"
-        )
-
-
 def scale(counts: list[int], scratch: Path) -> None:
     """`train` on generated 8-pixel files in 1000 classes, until its first step is done."""
     os.environ["ALEXNET_TF_CACHE"], rng, made = str(scratch / "cache"), np.random.default_rng(0), 0
@@ -139,7 +121,7 @@ def scale(counts: list[int], scratch: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("speed", "copies", "store", "scale"))
+    parser.add_argument("what", choices=("speed", "copies", "scale"))
     parser.add_argument("arguments", nargs="+")
     options = parser.parse_args()
     print(hardware())
@@ -149,7 +131,7 @@ def main() -> None:
         elif options.what == "copies":
             copies(options.arguments[0])
         else:
-            {"store": store, "scale": scale}[options.what](list(map(int, options.arguments)), Path(scratch))
+            scale(list(map(int, options.arguments)), Path(scratch))
 
 
 if __name__ == "__main__":
