@@ -43,8 +43,7 @@ def bias_relu_norm(z: tf.Tensor, bias: tf.Tensor, k: float, alpha: float) -> tf.
 @compiled
 def _norm_forward(z: tf.Tensor, bias: tf.Tensor, k: float, alpha: float) -> tf.Tensor:
     x = tf.nn.relu(tf.cast(z, tf.float32) + bias)
-    root = tf.math.rsqrt(k + alpha * _window_sum(x * x))
-    return tf.cast(x * root * tf.sqrt(root), z.dtype)  # the power of -0.75, without a logarithm
+    return tf.cast(divided(x, k + alpha * _window_sum(x * x)), z.dtype)
 
 
 @compiled
@@ -63,11 +62,20 @@ def _window_sum(x: tf.Tensor) -> tf.Tensor:
 
 def plain_norm(maps: tf.Tensor, k: float, alpha: float) -> tf.Tensor:
     """LRN without XLA: the window as a banded matrix, and roots in place of the op's power."""
-    x, channels = tf.cast(maps, tf.float32), np.arange(maps.shape[-1])
-    band = alpha * (np.abs(channels[:, None] - channels) <= LRN_RADIUS)
-    sums = tf.reshape(tf.square(x), [-1, len(channels)]) @ tf.constant(band, tf.float32)
-    root = tf.reshape(tf.math.rsqrt(tf.nn.bias_add(sums, tf.fill([len(channels)], k))), tf.shape(x))
-    return tf.cast(x * root * tf.sqrt(root), maps.dtype)
+    x, depth = tf.cast(maps, tf.float32), maps.shape[-1]
+    sums = tf.reshape(tf.square(x), [-1, depth]) @ band(depth, alpha)
+    return tf.cast(divided(x, tf.reshape(tf.nn.bias_add(sums, tf.fill([depth], k)), tf.shape(x))), maps.dtype)
+
+
+def band(depth: int, alpha: float) -> tf.Tensor:
+    """[depth, depth]: a product with it gives alpha times the sum over each of LRN's windows."""
+    return tf.constant(alpha * (np.tri(depth, k=LRN_RADIUS) - np.tri(depth, k=-LRN_RADIUS - 1)), tf.float32)
+
+
+def divided(x: tf.Tensor, base: tf.Tensor) -> tf.Tensor:
+    """`x / base ** 0.75`, without a logarithm."""
+    root = tf.math.rsqrt(base)
+    return x * root * tf.sqrt(root)
 
 
 def pool(maps: tf.Tensor, side: int) -> tf.Tensor:

@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from alexnet_tf.data.pipeline.crops import corners, with_border
 from alexnet_tf.inference.classifier import Classifier
-from alexnet_tf.kernels import cells
+from alexnet_tf.kernels import cells, ops
 from alexnet_tf.kernels.recognition import is_recognised
-from alexnet_tf.nn.layers import LRN_RADIUS, LocalResponseNorm
+from alexnet_tf.nn.layers import LocalResponseNorm
 from alexnet_tf.serving.resizing import resize_by_products
 
 Maps = Callable[[tf.Tensor], tf.Tensor]
@@ -59,11 +58,10 @@ def _replacement(layer: keras.Layer, channels_last: bool) -> Maps | None:
 
 def _banded_norm(layer: LocalResponseNorm, channels_last: bool, maps: tf.Tensor) -> tf.Tensor:
     depth, squares = maps.shape[-1], maps * maps
-    band = tf.constant(layer.alpha * (np.tri(depth, k=LRN_RADIUS) - np.tri(depth, k=-LRN_RADIUS - 1)), tf.float32)
+    band = ops.band(depth, layer.alpha)
     # A product gets the int8 scale for each position that squares need; but with channels first, two transposes.
     sums = squares @ band if channels_last else tf.nn.conv2d(squares, band[None, None], 1, "VALID")
-    root = tf.math.rsqrt(tf.nn.bias_add(sums, tf.fill([depth], layer.k)))
-    return maps * root * tf.sqrt(root)
+    return ops.divided(maps, tf.nn.bias_add(sums, tf.fill([depth], layer.k)))
 
 
 def _strided_convolution(layer: keras.layers.Conv2D, channels_last: bool, images: tf.Tensor) -> tf.Tensor:
