@@ -103,10 +103,7 @@ def command(body: Callable[[Arguments], int | None]) -> Callable[..., int]:
 
 def _add_setting(group: Any, key: str, text: str) -> None:
     how: dict[str, Any] = {"type": parse_value}
-    if key.endswith(("_column", "_pattern")) or key in (
-        "data.source",
-        "train.init",
-    ):  # YAML would misread a name or a pattern
+    if key.endswith(("_column", "_pattern", ".source", "train.init")):  # YAML would misread a name or a pattern
         how = {}
     elif key == "data.exclude":
         how = {"action": "append"}

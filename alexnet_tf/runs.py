@@ -14,10 +14,8 @@ from alexnet_tf.presets import read_settings, refuse_changes, write_settings
 FORMAT_VERSION = 2
 MANIFEST = "run.json"
 STARTING = "starting"  # stands among the checkpoints until the first is written
-_FORMAT_1_SETTINGS = {
-    "data.colour_profiles": False,
-    "data.trust_names": True,
-}  # what it did, where today's default differs
+# What format 1 did, where today's default differs.
+_FORMAT_1_SETTINGS = {"data.colour_profiles": False, "data.trust_names": True}
 
 Row = dict[str, Any]
 

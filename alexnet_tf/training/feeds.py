@@ -1,5 +1,6 @@
 """What the trainer is fed: images, or the stored outputs of its frozen layers."""
 
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import keras
@@ -92,12 +93,12 @@ def store_features(model: keras.Model, config: Config, splits: list[Split], laye
     return stored
 
 
-def _gather(columns: Any, rows: Any, steps: range, share: Share) -> tf.data.Dataset:
+def _gather(columns: FeatureBatch | np.ndarray, rows: Callable[[int], np.ndarray], steps: range, share: Share) -> tf.data.Dataset:
     """The `rows` of each step, from arrays in memory."""
     own = share_of(len(rows(steps.start)), share.worker, share.workers)
     count = (own.stop - own.start) // share.replicas
 
-    def batches() -> Any:
+    def batches() -> Iterator[FeatureBatch | np.ndarray]:
         for step in steps:
             for part in np.split(rows(step)[own], share.replicas):
                 yield tf.nest.map_structure(lambda column, part=part: column[part], columns)

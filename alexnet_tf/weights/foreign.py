@@ -39,16 +39,15 @@ class Foreign:
         if classes and len(classes) != count:
             raise UserError(f"the network has {count} outputs, but --classes names {len(classes)}")
         names = classes or (list(imagenet.class_names().values()) if count == 1000 else None)
-        model = AlexNet(count, classes=names, mean=self.mean, **self.config().model.model_dump())
+        model = AlexNet(count, classes=names, mean=self.mean, blank=True, **self.config().model.model_dump())
         try:
             for name, kernel, bias in zip(LAYERS, self.kernels, self.biases, strict=True):
                 if name == "fc6":  # they flatten channel by channel, Keras position by position
                     kernel = kernel.reshape(len(kernel), -1, 6, 6).transpose(0, 2, 3, 1).reshape(len(kernel), -1)
                 kernel = kernel.transpose(2, 3, 1, 0) if kernel.ndim == 4 else kernel.T
                 towers = named_layers(model, name)
-                for layer, *weights in zip(
-                    towers, *(np.split(w, len(towers), -1) for w in (kernel, bias)), strict=True
-                ):
+                kernels, biases = (np.split(whole, len(towers), -1) for whole in (kernel, bias))
+                for layer, *weights in zip(towers, kernels, biases, strict=True):
                     layer.set_weights(weights)
         except ValueError as error:
             raise UserError(f"these are not AlexNet's weights: {name} has the wrong shape ({error})") from None

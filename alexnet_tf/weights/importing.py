@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from alexnet_tf.errors import UserError
-from alexnet_tf.files import atomic
+from alexnet_tf.nn.saving import save_model
 from alexnet_tf.runs import Run
 from alexnet_tf.weights.from_bvlc import read_onnx
 from alexnet_tf.weights.from_torchvision import read_pth, read_safetensors
@@ -20,5 +20,5 @@ def import_weights(path: Path, run: Run, classes: list[str] | None = None) -> No
         raise UserError(f"{run.path} already has a model: choose another --out")
     foreign = _READERS[path.suffix.lower()](path)
     model = foreign.model(classes)
-    with run.writing(foreign.config(), {"imported from": path.name}), atomic(run.model_file) as partial:
-        model.save(partial)
+    with run.writing(foreign.config(), {"imported from": path.name}):
+        save_model(model, run.model_file)

@@ -69,7 +69,7 @@ def test_weights_that_are_nan_are_an_error(run, tmp_path):
 def test_a_lower_precision_gives_nearly_the_same_float32(run, classifier):
     received = load(run, precision="mixed_bfloat16").probabilities(picture())
     assert received.dtype == np.float32
-    np.testing.assert_allclose(received, classifier.probabilities(picture()), atol=0.05)
+    assert 0 < np.abs(received - classifier.probabilities(picture())).max() < 0.05
 
 
 def test_predict_writes_a_row_for_each_picture(run, classifier, tmp_path):

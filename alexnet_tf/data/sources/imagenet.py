@@ -37,10 +37,8 @@ def validation_entries(tree: Tree, splits: dict[str, str], flat: dict[str, str],
     images = list(tree.pictures(flat["validation"])) if "validation" in flat else []
     if not images or not synsets or not all(map(_SYNSET.fullmatch, synsets)):
         return []
-    labels, trained = (
-        _labels(_find_label_file(tree.root, tree.root / flat["validation"]), images, synsets),
-        set(synsets),
-    )
+    labels = _labels(_find_label_file(tree.root, tree.root / flat["validation"]), images, synsets)
+    trained = set(synsets)
     entries = [Entry(flat["validation"] + name, label, "validation") for name, label in labels if label in trained]
     if len(entries) < len(images):
         notes.append(f"not used: {len(images) - len(entries):,} validation picture(s) of classes that training has not")
