@@ -6,7 +6,6 @@ TensorFlow (for a command), decoding the files with plain Pillow on every core, 
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -26,24 +25,28 @@ from alexnet_tf.runs import Run
 from benchmarks.common import command, hardware, measure, rate
 from benchmarks.kernels import works
 
-COMMANDS = ("train", "tune", "evaluate", "report", "predict", "features", "export")
-READERS = ("train", "predict")  # the others decode no differently
+READERS = ("check", "train", "predict")  # the others decode no differently
 
 
 class Set(NamedTuple):
     count: int
     classes: int
     size: tuple[int, int]
-    commands: tuple[str, ...]
+    tasks: tuple[str, ...] = ()  # by default, all
+
+
+class Task(NamedTuple):
+    words: list[object] | None  # a command and its arguments
+    call: Callable[[], object] | None = None
 
 
 SETS = {
-    "photos-50": Set(50, 2, (500, 375), COMMANDS),
+    "photos-50": Set(50, 2, (500, 375)),
     "photos-500": Set(500, 50, (500, 375), READERS),
-    "photos-5000": Set(5000, 1000, (500, 375), COMMANDS),
-    "32px-500": Set(500, 2, (32, 32), READERS),
-    "32px-50000": Set(50_000, 1000, (32, 32), ("predict",)),
-    "12mp-10": Set(10, 2, (4000, 3000), ("predict",)),
+    "photos-5000": Set(5000, 1000, (500, 375)),
+    "32px-5000": Set(5000, 10, (32, 32), (*READERS, "fit arrays")),
+    "32px-50000": Set(50_000, 10, (32, 32), (*READERS, "fit arrays")),
+    "12mp-10": Set(10, 2, (4000, 3000), READERS),
     "12mp-100": Set(100, 2, (4000, 3000), READERS),
 }
 TORCHVISION = {
@@ -86,36 +89,53 @@ def make_set(photos: list[Path], kind: Set, folder: Path) -> Path:
     return folder
 
 
-def time_set(name: str, data: Path, import_seconds: float, launcher: Pool) -> None:
-    kind, home = SETS[name], data.parent
-    files, run = sorted(data.glob("*/*")), home / "run"
-    os.environ["ALEXNET_TF_CACHE"] = str(home / "python cache")
-    if "train" not in kind.commands:  # any run with this many classes will do
-        few = home / "few.csv"
-        few.write_text("file,label\n" + "".join(f"{file},{file.parent.name}\n" for file in two_of_each(data)))
-        subprocess.run(command("train", few, "--out", run, *ONE_EPOCH), check=True, capture_output=True)
-    fit = partial(alexnet_tf.fit, data, out=home / "again", settings={"train.epochs": 1})
-    tasks = {  # the command's arguments, and the Python call
-        "train": ([data, "--out", run, *ONE_EPOCH], fit),
-        "tune": ([data, "--out", home / "search", "--trials", 2, *ONE_EPOCH], None),
-        "evaluate": ([run], None),
-        "report": ([run], None),
-        "predict": ([run, data], lambda: alexnet_tf.load(run).predict(data)),
-        "predict one": ([run, files[0]], lambda: alexnet_tf.load(run).predict(files[0])),
-        "features": ([run, data, "--out", home / "fc7.npz"], lambda: alexnet_tf.load(run).features(data)),
-        "export": ([run, "--out", home / "models"], lambda: alexnet_tf.export_model(run, home / "models")),
+def tasks_on(data: Path, files: list[Path]) -> dict[str, Task]:
+    """In an order in which each has what it needs. Calls load the run themselves, as commands must."""
+    home = data.parent
+    run, tuned = home / "run", home / "tuned"
+    fit, load = partial(alexnet_tf.fit, epochs=1), partial(alexnet_tf.load, run)
+    labels = [file.parent.name for file in files]
+    arrays = np.array([Image.open(file) for file in files]) if data.parent.name.startswith("32px") else None
+
+    def export(name: str, int8: bool = False) -> Task:
+        words = ["export", run, "--out", home / name, *["--int8"] * int8]
+        return Task(words, lambda: alexnet_tf.export_model(run, home / name, int8=int8))
+
+    return {
+        "check": Task(["check", data, "--csv", home / "listing.csv", "--sheet", home / "sheet.png"]),
+        "train": Task(["train", data, "--out", run, *ONE_EPOCH], lambda: fit(data, out=home / "again")),
+        "fit arrays": Task(None, lambda: fit((arrays, labels), out=home / "from arrays")),
+        "fine-tune": Task(["train", data, "--init", run, "--out", tuned, *ONE_EPOCH]),
+        "tune": Task(["tune", data, "--out", home / "search", "--trials", 2, *ONE_EPOCH]),
+        "evaluate": Task(["evaluate", run], lambda: load().evaluate()),
+        "report": Task(["report", run], lambda: load().report()),
+        "compare": Task(["report", run, tuned, "--out", home / "comparison.html"]),
+        "predict": Task(["predict", run, data, "--csv", home / "answers.csv"], lambda: load().predict(data)),
+        "predict one": Task(["predict", run, files[0]], lambda: load().predict(files[0])),
+        "explain": Task(None, lambda: load().explain(files[0])),
+        "features": Task(["features", run, data, "--out", home / "fc7.npz"], lambda: load().features(data)),
+        "SavedModel": export("models"),
+        "ONNX": export("model.onnx"),
+        "LiteRT int8": export("model.tflite", int8=True),
     }
+
+
+def time_set(name: str, data: Path, import_seconds: float, launcher: Pool) -> None:
+    kind, home, files = SETS[name], data.parent, sorted(data.glob("*/*"))
+    os.environ["ALEXNET_TF_CACHE"] = str(home / "python cache")
     timings = {}
-    for task, (arguments, call) in tasks.items():
-        if task in kind.commands or task == "predict one" and kind.commands == COMMANDS:
-            words = ["env", f"ALEXNET_TF_CACHE={home / 'cache'}", *command(task.split()[0], *arguments)]
+    for task, (words, call) in tasks_on(data, files).items():
+        if task in kind.tasks or not kind.tasks and task != "fit arrays":
+            cache = home / ("check cache" if task == "check" else "cache")  # so that `train` prepares too
+            line = words and ["env", f"ALEXNET_TF_CACHE={cache}", *command(*words)]
             statuses = (0, 2) if task == "tune" else (0,)  # the labels are arbitrary, so no trial may learn
-            seconds, gigabytes = launcher.apply(measure, (words, statuses))
-            timings[task] = seconds, gigabytes, call and clock(call)
-    least = least_seconds(Run(run), files)
-    for task, (seconds, gigabytes, python) in timings.items():
-        line = f"{name:12}{task:12}{seconds:9.1f}{import_seconds + least[task]:7.1f}{gigabytes:6.2f}"
-        print(line + (f"{python:9.1f}{least[task]:7.1f}" if python else ""), flush=True)
+            timings[task] = line and launcher.apply(measure, (line, statuses)), call and clock(call)
+    least = least_seconds(Run(home / "run"), files)
+    for task, (process, python) in timings.items():
+        work = least.get(task, 0.0)
+        floor = work + import_seconds * (task != "check")
+        line = f"{name:12}{task:12}" + (f"{process[0]:9.1f}{floor:7.1f}{process[1]:6.2f}" if process else " " * 22)
+        print(line + (f"{python:9.1f}{work:7.1f}" if python else ""), flush=True)
 
 
 def time_import(home: Path, import_seconds: float, launcher: Pool) -> None:
@@ -127,10 +147,6 @@ def time_import(home: Path, import_seconds: float, launcher: Pool) -> None:
     seconds, gigabytes = launcher.apply(measure, (command("import_weights", file, "--out", home / "imported"),))
     least = import_seconds + clock(lambda: shutil.copy(file, home / "copy"))
     print(f"{'import_weights':24}{seconds:9.1f}{least:7.1f}{gigabytes:6.2f}")
-
-
-def two_of_each(data: Path) -> list[Path]:
-    return [file for folder in data.iterdir() for file in sorted(folder.iterdir())[:2]]
 
 
 def least_seconds(run: Run, files: list[Path]) -> dict[str, float]:
@@ -150,14 +166,17 @@ def least_seconds(run: Run, files: list[Path]) -> dict[str, float]:
     held_out = max(round(count * config.data.holdout), len({file.parent for file in files}))
     epoch = row["step"] * min(batch, count - held_out) * train + held_out * infer
     return {
+        "check": read,
         "train": read + epoch,
+        "fit arrays": epoch,
+        "fine-tune": count * infer + epoch,
         "tune": 2 * epoch,
         "evaluate": held_out * infer,
         "report": count * infer,
+        "compare": 2 * held_out * infer,
         "predict": read + count * infer,
         "predict one": read / count + infer,
         "features": read + count * infer,
-        "export": 0.0,
     }
 
 
