@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from alexnet_tf.config import Config
+from alexnet_tf.devices import has_gpu
 from alexnet_tf.errors import UserError
 from alexnet_tf.nn.saving import save_model
 from alexnet_tf.runs import Row, Run
@@ -22,6 +23,7 @@ from alexnet_tf.training.trainer import Trainer
 
 _SAVING_SHARE = 0.02  # of the run's time: short epochs skip checkpoints to stay within it
 _NUMBERS_A_SECOND = 2e8  # a guess at the speed of saving, until it has been timed
+_LARGE = 2**25  # numbers: on a CPU, a step that runs beside their writing needs a copy of them all
 
 
 class Recorder(Listener):
@@ -31,7 +33,9 @@ class Recorder(Listener):
         self.unsaved_best: tuple[list[tf.Tensor], Row] | None = None
         self.has_new_epoch = False
         self.saved_at = time.monotonic()
-        self.saving_seconds = sum(v.shape.num_elements() for v in trainer.variables) / _NUMBERS_A_SECOND
+        numbers = sum(variable.shape.num_elements() for variable in trainer.variables)
+        self.saving_seconds = numbers / _NUMBERS_A_SECOND
+        self.spares_memory = numbers > _LARGE and not has_gpu()
         self.held_file: Path | None = None  # the one whose weights `plain` has
         self.writer = ThreadPoolExecutor(1)
         self.writing: Future | None = None
@@ -87,12 +91,16 @@ class Recorder(Listener):
         weights = _snapshot(self.trainer.variables[: len(self.plain.weights)])
         if is_best:
             self.unsaved_best = weights, row
+            if self.spares_memory:
+                self._fill(weights)  # it shares them, and lets go of those that it had
         if row["epoch"] in self.config.train.keep_epochs:
             self._in_background(self._save_model, self.run.epoch_file(row["epoch"]), weights, row)
 
     def _in_background(self, write: Callable, *arguments: object) -> None:
         self._wait()
         self.writing = self.writer.submit(write, *arguments)
+        if self.spares_memory:
+            self._wait()
 
     def _wait(self) -> None:
         writing, self.writing = self.writing, None
@@ -109,11 +117,15 @@ class Recorder(Listener):
         self.saving_seconds = time.monotonic() - started
 
     def _save_model(self, path: Path, weights: list[tf.Tensor], row: Row) -> None:
-        for target, value in zip(self.plain.weights, weights, strict=True):
-            target.assign(value)
+        self._fill(weights)
         fold_temperature(self.plain, row.get("temperature", 1.0))
         save_model(self.plain, path)
         self.held_file = path
+
+    def _fill(self, weights: list[tf.Tensor]) -> None:
+        self.held_file = None
+        for target, value in zip(self.plain.weights, weights, strict=True):
+            target.assign(value)
 
     def _recover_model(self, best: Row) -> None:
         weights = checkpoints.weights_at(self.run.checkpoints, best["step"], len(self.plain.weights))

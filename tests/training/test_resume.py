@@ -16,6 +16,7 @@ from keras.callbacks import LambdaCallback
 from alexnet_tf import UserError, fit, load
 from alexnet_tf.errors import Interrupted
 from alexnet_tf.files import locked
+from alexnet_tf.training import recorder
 from alexnet_tf.training.state import State
 from alexnet_tf.training.trainer import Trainer
 from tests.helpers import TINY, TINY_MODEL, class_folders, cli, last_weights, metrics, start, tiny, tiny_flags, write
@@ -48,6 +49,7 @@ def wait_for_epoch(process, epoch):
 
 
 def test_a_signal_finishes_the_step_and_the_run_resumes_exactly(colours, uninterrupted, tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "_LARGE", 0)  # the reference saved beside its steps, and this run waits
     signals, add_step = {6: signal.SIGINT, 101: signal.SIGTERM}, State.add_step
 
     def add_step_and_signal(state, *results):
