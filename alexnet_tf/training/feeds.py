@@ -93,7 +93,9 @@ def store_features(model: keras.Model, config: Config, splits: list[Split], laye
     return stored
 
 
-def _gather(columns: FeatureBatch | np.ndarray, rows: Callable[[int], np.ndarray], steps: range, share: Share) -> tf.data.Dataset:
+def _gather(
+    columns: FeatureBatch | np.ndarray, rows: Callable[[int], np.ndarray], steps: range, share: Share
+) -> tf.data.Dataset:
     """The `rows` of each step, from arrays in memory."""
     own = share_of(len(rows(steps.start)), share.worker, share.workers)
     count = (own.stop - own.start) // share.replicas
