@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from alexnet_tf import startup
 from alexnet_tf.config import CHOICES, DESCRIPTIONS, Config, Settings
 from alexnet_tf.console import say
 from alexnet_tf.errors import UserError, did_you_mean
@@ -86,6 +87,7 @@ def command(body: Callable[[Arguments], int | None]) -> Callable[..., int]:
 
     @functools.wraps(body)
     def main(arguments: Arguments = None) -> int:
+        startup.is_command |= arguments is None
         try:
             return body(arguments) or 0
         except BrokenPipeError:  # as in `predict ... | head`

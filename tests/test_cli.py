@@ -56,6 +56,19 @@ assert not {"tensorflow", "numpy"} & sys.modules.keys()
     assert subprocess.check_output([sys.executable, "-c", script], text=True).count("usage:") == len(COMMANDS) + 1
 
 
+@pytest.mark.parametrize(("call", "is_lean"), [("main()", True), ("alexnet_tf.load(sys.argv[2])", False)])
+def test_only_a_command_leaves_out_keras_optional_imports(call, is_lean, run, colours):
+    script = f"""
+import sys, alexnet_tf
+from alexnet_tf.__main__ import main
+{call}
+print("sklearn" not in sys.modules)
+import sklearn, scipy.sparse
+"""
+    output = subprocess.check_output([sys.executable, "-c", script, "predict", run, colours / "red/000.png"], text=True)
+    assert output.splitlines()[-1] == str(is_lean)
+
+
 def test_a_command_prints_results_and_no_chatter(run, colours):
     out, err = start("predict", run, colours / "red/000.png").communicate()
     assert (out.count("\n"), err) == (1, "") and "000.png: red " in out
