@@ -1,6 +1,6 @@
 # python -m alexnet_tf.train DATA
 base: small
-model: {crop: 128, kernels: [7, 3, 3, 3, 3], padding: [0, 0]}
+model: {crop: 128, widths: [32, 64, 96, 96, 64], kernels: [7, 3, 3, 3, 3], padding: [0, 0]}
 data: {size: 144}
 augment: {min_area: 0.25}
 optimizer: {learning_rate: 0.02}
