@@ -18,12 +18,14 @@ class Display(Listener):
     def began(self, state: State) -> None:
         if state.start and not state.step:
             say(f"start: validation {state.start['val_top1']:.1%}")
-        self.first_step = state.step
+        self.first_step = state.step + 1
         self.started = self.last_line = time.monotonic()
         layout = "{desc} |{bar}| {percentage:3.0f}%{postfix}"
         self.bar = progress_bar("starting", self.epochs * self.epoch_steps, initial=state.step, bar_format=layout)
 
     def step_ended(self, state: State) -> None:
+        if state.step == self.first_step:  # it was compiled too, so it says nothing of the time left
+            self.started = time.monotonic()
         epoch, done = len(state.history) + 1, (state.step - 1) % self.epoch_steps + 1
         status = f"loss {state.loss_sum / done:.3f}, {self._pace(state, done * self.batch_size / state.seconds)}"
         self.bar.set_description_str(f"epoch {epoch}/{self.epochs}", refresh=False)
@@ -45,9 +47,9 @@ class Display(Listener):
         self.bar.close()
 
     def _pace(self, state: State, speed: float) -> str:
-        step_seconds = (time.monotonic() - self.started) / (state.step - self.first_step)
+        step_seconds = (time.monotonic() - self.started) / max(state.step - self.first_step, 1)
         left = tqdm.format_interval(step_seconds * (self.epochs * self.epoch_steps - state.step))
-        return f"{speed:,.0f} images/s, {left} left"
+        return f"{speed:,.0f} images/s" + f", {left} left" * (state.step > self.first_step)
 
     def _line(self, text: str) -> None:
         say(text)
