@@ -10,6 +10,7 @@ from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
+_EXTRAS = {"onnx": "onnxruntime tf2onnx", "litert": "ai-edge-litert"}  # the others are named as their package
 _AS_PYTHON = (
     (r": see `train --help`", ": see docs/settings.md"),
     (r"`train DATA --init (.+?)`", r'`fit(data, init="\1")`'),
@@ -66,5 +67,4 @@ def optional_module(name: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError:
-        package = name.split(".")[0]
-        raise UserError(f"this needs {package}: pip install {package}, or install the [{extra}] extra") from None
+        raise UserError(f"this needs the [{extra}] extra: pip install {_EXTRAS.get(extra, extra)}") from None
