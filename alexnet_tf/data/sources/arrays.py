@@ -52,10 +52,11 @@ def array_source(
         source.classes = names or list(map(str, numbers))
     for split, (images, _) in splits.items():
         source.splits[split] = []
+        title = split if len(splits) > 1 else "images"  # a lone pair may be given to score, not to train on
         for start in range(0, len(images), CHUNK_IMAGES):
             part = labels[split][start : start + CHUNK_IMAGES]
             key = digest(repr((version, split, start)).encode())
-            source.splits[split].append(Chunk(key, len(part), partial(_items, split, images, part, start)))
+            source.splits[split].append(Chunk(key, len(part), partial(_items, title, images, part, start)))
     return source
 
 
@@ -125,6 +126,6 @@ def _plain_labels(labels: np.ndarray) -> np.ndarray:
     return labels.astype(np.int64)
 
 
-def _items(split: str, images: Images, labels: np.ndarray, start: int) -> Iterator[Item]:
+def _items(title: str, images: Images, labels: np.ndarray, start: int) -> Iterator[Item]:
     for index, label in enumerate(labels.tolist(), start):
-        yield Item(f"{split}[{index}]", class_name(str(label)), images[index])
+        yield Item(f"{title}[{index}]", class_name(str(label)), images[index])
