@@ -135,7 +135,7 @@ def test_the_default_kernels_precision_and_optimizer_resume_exactly(colours, tmp
 
 @pytest.mark.parametrize("fine_tunes", [False, True])
 def test_a_file_whose_values_the_start_adjusted_is_taken_again(fine_tunes, run, colours, tmp_path):
-    settings = TINY | {"data": {"size": 12, "grey_range": None}, "train": {"epochs": 2, "epochs_for": 10}}
+    settings = TINY | {"data": {"size": 12, "border": 0, "grey_range": None}, "train": {"epochs": 2, "epochs_for": 10}}
     file = write(tmp_path / "mine.yaml", json.dumps(settings | {"model": TINY_MODEL | {"dense": 8}}))
     first, again = (fit(colours, file, tmp_path / "run", run if fine_tunes else None).config for _ in range(2))
     assert first == again and (first.train.epochs, first.data.size) == (1, 20 if fine_tunes else 18)
