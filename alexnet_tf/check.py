@@ -28,13 +28,12 @@ def main(arguments: Arguments) -> None:
     source, config = resolve(options.data, [], None, flags(options))
     if options.csv:
         overview.check_listable(source, options.csv)
-    data = take_in(source, config, None)[0]
+    data = take_in(source, config, None, quiet=not options.json)[0]  # the text says it all
     if options.csv:
         overview.write_listing(data, options.csv)
     if options.sheet:
         contact_sheet.draw(data, options.sheet)
-    found = overview.overview(data)
-    print(json.dumps(found) if options.json else printable(overview.as_text(found)))
+    print(json.dumps(overview.overview(data)) if options.json else printable(overview.as_text(data)))
 
 
 if __name__ == "__main__":

@@ -27,6 +27,15 @@ def test_it_counts_each_class_and_imports_no_tensorflow(tmp_path):
     assert found["held_out"] and "cut.jpg" in found["skipped"][0]
 
 
+def test_each_finding_is_printed_once_as_a_result(tmp_path, capsys):
+    class_folders(tmp_path, 10, "ab")
+    write(tmp_path / "a/twin.png", (tmp_path / "b/000.png").read_bytes())
+    write(tmp_path / "b/cut.jpg", b"")
+    assert cli("check", tmp_path) == 0
+    out, err = capsys.readouterr()
+    assert [(out.count(word), word in err) for word in ("under two labels", "cut.jpg")] == [(1, False)] * 2
+
+
 def test_the_listing_is_read_back_as_it_was_written(tmp_path):
     names = ["=1+1", "-a", "'tis", "'=b", "NA", "1.0", "1", "Cat", "cat", "cat 1", "test", "c, d", "007", "a\\b"]
     data = class_folders(tmp_path / "data", 3, [*names, os.fsdecode(b"caf\xe9")])

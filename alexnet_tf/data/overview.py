@@ -10,6 +10,7 @@ import numpy as np
 from alexnet_tf.data.listing import Source
 from alexnet_tf.data.sources import imagenet
 from alexnet_tf.data.store.prepared import Prepared
+from alexnet_tf.data.store.summary import remarks
 from alexnet_tf.errors import UserError
 from alexnet_tf.spreadsheets import as_written, check_replaceable, write_rows
 
@@ -32,10 +33,11 @@ def overview(data: Prepared) -> dict[str, Any]:
     }
 
 
-def as_text(found: dict[str, Any]) -> str:
+def as_text(data: Prepared) -> str:
     def row(cells: Any, name: str) -> str:
         return "".join(f"{cell:>12}" for cell in cells) + f"  {name}"
 
+    found = overview(data)
     classes = list(found["classes"].items())
     lines = [f"{found['data']}: {found['layout']}", row(found["splits"], "class")]
     lines += [row((f"{count:,}" for count in counts.values()), name) for name, counts in classes[:_CLASSES_SHOWN]]
@@ -43,7 +45,7 @@ def as_text(found: dict[str, Any]) -> str:
         lines.append(f"  and {len(classes) - _CLASSES_SHOWN:,} more classes: --json lists all")
     lines.append(row((f"{count:,}" for count in found["splits"].values()), f"in all {len(classes):,} classes"))
     lines += ["validation is held out of the training pictures"] * found["held_out"]
-    return "\n".join([*lines, *found["notes"], *(f"skipped {line}" for line in found["skipped"])])
+    return "\n".join([*lines, *remarks(data)])
 
 
 def check_listable(source: Source, path: Path) -> None:

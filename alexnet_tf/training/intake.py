@@ -10,7 +10,7 @@ from alexnet_tf.runs import Run
 from alexnet_tf.weights.published import open_run
 
 
-def take_in(source: Source, config: Config, run: Run | None) -> tuple[Prepared, Config]:
+def take_in(source: Source, config: Config, run: Run | None, *, quiet: bool = False) -> tuple[Prepared, Config]:
     """The data for `run`, and the settings with those that depend on the data filled in. A search has no run."""
     has_begun = run is not None and run.has_begun()
     if not has_begun and config.data.grey_range is None and (found := find_grey_range(source, config.data)):
@@ -19,5 +19,6 @@ def take_in(source: Source, config: Config, run: Run | None) -> tuple[Prepared, 
         data = prepare(source, config.data, read_record(run), resume=True)
     else:
         data = prepare(source, config.data, read_record(open_run(config.train.init)) if config.train.init else None)
-    say(summarise(data))
+    if not quiet:
+        say(summarise(data))
     return data, config

@@ -18,11 +18,17 @@ _EXAMPLES = 5
 
 def summarise(data: Prepared) -> str:
     counts = ", ".join(f"{len(data.splits[s]):,} {s}" for s in ("train", "validation", "test") if s in data.splits)
-    cache = data.splits["train"].cache
-    grey_range = cache.config.grey_range
     lines = [
         f"{len(data.classes):,} classes: {some(data.classes, 10)}",
         f"images: {counts}" + " (validation is held out of the training set)" * data.is_held_out,
+    ]
+    return "\n  ".join([f"Data: {data.source.name}", *lines, *remarks(data)])
+
+
+def remarks(data: Prepared) -> list[str]:
+    cache = data.splits["train"].cache
+    grey_range = cache.config.grey_range
+    return [
         *(["deep grey: levels {:g} to {:g} are black to white".format(*grey_range)] if grey_range else []),
         *_imbalance(data),
         *_duplicates(data),
@@ -31,7 +37,6 @@ def summarise(data: Prepared) -> str:
         *omissions(data),
         f"prepared copy: {cache.folder} ({readable_size(cache.size())})",
     ]
-    return "\n  ".join([f"Data: {data.source.name}", *lines])
 
 
 def omissions(data: Prepared | Listed) -> list[str]:
