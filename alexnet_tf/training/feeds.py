@@ -16,16 +16,9 @@ from alexnet_tf.data.store.split import Split
 from alexnet_tf.evaluation.views import run_crops
 from alexnet_tf.kernels.forward import forward
 from alexnet_tf.kernels.plan import STANDARD, Plan
+from alexnet_tf.training.dealing import Share
 
 _BATCH = 64
-
-
-class Share(NamedTuple):
-    """One worker's place among all."""
-
-    worker: int = 0
-    workers: int = 1
-    replicas: int = 1  # of that worker
 
 
 class ImageFeed:

@@ -1,6 +1,6 @@
 """The model on its devices: one training step, and one pass over the validation split."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,7 +15,8 @@ from alexnet_tf.kernels.forward import rounded_kernels
 from alexnet_tf.kernels.plan import Plan
 from alexnet_tf.nn.stages import HIDDEN, OUTPUT, STAGES, Stage, named_layers, stages_of
 from alexnet_tf.runtime import Runtime
-from alexnet_tf.training.feeds import ImageFeed, Share
+from alexnet_tf.training.dealing import distributed
+from alexnet_tf.training.feeds import ImageFeed
 from alexnet_tf.training.losses import cross_entropy
 from alexnet_tf.training.optimizer import Knobs, Optimizer, sample_rows
 
@@ -72,7 +73,7 @@ class Trainer:
         self.loss_scale = tf.constant(_FIRST_LOSS_SCALE if self.scales_loss and recorded == 1 else recorded)
 
     def batches(self, start: int, stop: int) -> Iterator[Any]:
-        return iter(self._distributed(partial(self.feed.training_batches, start, stop)))
+        return iter(distributed(self.runtime, partial(self.feed.training_batches, start, stop)))
 
     def step(self, batch: Any, knobs: Knobs, stop: bool = False) -> tf.Tensor:
         """Queue an update, whose StepResult is ready once it is read. `stop` is this worker's vote."""
@@ -89,7 +90,8 @@ class Trainer:
         labels, stride = labels[indices], len(indices) * classes // _KEPT_LOGITS + 1
         scores, peaks, kept = Scores(labels, classes), dict.fromkeys(self.watched, 0.0), []
         if batches not in self._validation_inputs:
-            self._validation_inputs[batches] = self._distributed(partial(self.feed.validation_batches, indices, size))
+            dataset = partial(self.feed.validation_batches, indices, size)
+            self._validation_inputs[batches] = distributed(self.runtime, dataset)
         inputs = iter(self._validation_inputs[batches])
         for start in range(0, len(labels), size):
             logits, probabilities, *maxima = (x.numpy() for x in self._infer(next(inputs)))
@@ -122,13 +124,6 @@ class Trainer:
             gradients = [gradient / loss_scale for gradient in gradients]
         hits = tf.cast(tf.argmax(logits, 1, tf.int32) == batch.labels, tf.float32)
         return gradients, loss, tf.reduce_sum(hits) / self.batch_size
-
-    def _distributed(self, dataset: Callable[[Share], tf.data.Dataset]) -> Iterable[Any]:
-        def share(context: tf.distribute.InputContext) -> tf.data.Dataset:
-            workers = context.num_input_pipelines
-            return dataset(Share(context.input_pipeline_id, workers, self.runtime.replicas // workers))
-
-        return self.strategy.distribute_datasets_from_function(share)
 
     def _sample_weights(self) -> dict[str, tf.Tensor]:
         """Some of each trained layer's weights: comparing two samples gives the size of an update."""

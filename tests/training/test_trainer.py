@@ -1,12 +1,16 @@
+import os
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 import tensorflow as tf
 
 from alexnet_tf import AlexNet
-from alexnet_tf.config import Config
+from alexnet_tf.config import Config, RuntimeConfig
 from alexnet_tf.data.pipeline.batches import Batch
+from alexnet_tf.data.pipeline.parcels import prefetched
 from alexnet_tf.runtime import Runtime
+from alexnet_tf.training.dealing import distributed
 from alexnet_tf.training.feeds import ImageFeed
 from alexnet_tf.training.optimizer import Knobs
 from alexnet_tf.training.trainer import StepResult, Trainer
@@ -53,6 +57,21 @@ def test_a_loss_scale_recorded_in_float16_does_not_reach_float32():
         step(trainer, recorded)
         results.append(trainer.weights[-1].numpy())
     np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/task"), reason="counts threads")
+def test_a_cpus_input_starts_no_thread_to_autotune_it():
+    def new_threads(batches):
+        before, iterator = set(os.listdir("/proc/self/task")), iter(batches)
+        next(iterator)
+        return len(set(os.listdir("/proc/self/task")) - before)
+
+    dataset = prefetched(tf.data.Dataset.range(9), 1)
+    plain, ahead = (
+        distributed(Runtime(RuntimeConfig(replicas=1, xla=xla)), lambda _: dataset) for xla in (False, True)
+    )
+    counts = [new_threads(batches) for batches in [dataset, plain, ahead] * 2][3:]  # pools start on first use
+    assert counts[0] == counts[1] < counts[2]
 
 
 def test_without_xla_nothing_is_compiled():
