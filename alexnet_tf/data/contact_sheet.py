@@ -51,4 +51,4 @@ def draw(data: Prepared, path: Path) -> None:
     mark = PngInfo()
     mark.add_text("Software", _MAKER)
     with atomic(path) as partial:
-        sheet.save(partial, "PNG", pnginfo=mark)
+        sheet.save(partial, "PNG", pnginfo=mark, compress_level=1)  # photos shrink little more, in much more time
