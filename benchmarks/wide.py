@@ -64,7 +64,7 @@ ONE_EPOCH = ("--train.epochs", 1)
 
 def main() -> None:
     photos = sorted(path for path in Path(sys.argv[1]).rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
-    importing = [sys.executable, "-c", "import alexnet_tf; alexnet_tf.load_tensorflow()"]
+    importing = [sys.executable, "-c", "from alexnet_tf import startup as s; s.is_command = True; s.load_tensorflow()"]
     imports = sorted(measure(importing) for _ in range(3))[1]
     print(f"{hardware()}. Importing TensorFlow takes {imports[0]:.1f} s and {imports[1]:.2f} GB.")
     print(f"{'':24}{'command':>9}{'least':>7}{'GB':>6}{'Python':>9}{'least':>7}")
@@ -95,7 +95,7 @@ def tasks_on(data: Path, files: list[Path]) -> dict[str, Task]:
     run, tuned = home / "run", home / "tuned"
     fit, load = partial(alexnet_tf.fit, epochs=1), partial(alexnet_tf.load, run)
     labels = [file.parent.name for file in files]
-    arrays = np.array([Image.open(file) for file in files]) if data.parent.name.startswith("32px") else None
+    arrays = np.array([np.asarray(Image.open(file)) for file in files]) if home.name.startswith("32px") else None
 
     def export(name: str, int8: bool = False) -> Task:
         words = ["export", run, "--out", home / name, *["--int8"] * int8]
