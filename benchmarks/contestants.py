@@ -10,7 +10,8 @@ from PIL import Image, ImageOps
 from alexnet_tf.config import Config, Settings
 from alexnet_tf.presets import read_settings
 from alexnet_tf.startup import load_tensorflow
-from benchmarks.common import rate
+from benchmarks import feeding
+from benchmarks.common import rate, subset
 
 OURS, BARE_STEP = "alexnet_tf", "its bare step"
 BATCH, LOADED_PHOTOS = 128, 1000
@@ -33,7 +34,7 @@ def settings(precision: str) -> Settings:
 
 def warm(row: str, precision: str, name: str, options: Namespace, scratch: Path) -> Callable[[], dict[str, float]]:
     if row == "input":
-        works = _loader(options.photos, scratch)
+        works = (_input if name == OURS else _loader)(options.photos, scratch)
     elif name == BARE_STEP:
         works = _bare_step(row, precision)
     elif name == OURS:
@@ -77,6 +78,16 @@ def _peer(row: str, precision: str, name: str, options: Namespace) -> Works:
     batch = {"one-image": 1, "batch": BATCH}.get(row, config.train.batch_size)
     make = module.training if row.startswith("train") else module.inference
     return {"": (make(name, config.model, classes, batch, precision == "bfloat16"), batch)}
+
+
+def _input(photos: Path, scratch: Path) -> Works:
+    load_tensorflow()
+    from alexnet_tf.data.pipeline.batches import TrainingInput
+
+    subset(photos, scratch / "photos", train=LOADED_PHOTOS)
+    raw = feeding.training_input(scratch, "raw")
+    batches = iter(TrainingInput(raw.split, raw.config, raw.lighting, BATCH).dataset(0, 2**40))
+    return {"": (batches.get_next, BATCH)}
 
 
 def _loader(photos: Path, scratch: Path) -> Works:

@@ -66,7 +66,7 @@ def main() -> None:
 
 def entrants(row: str, precision: str, asked: list[str] | None) -> list[str]:
     if row == "input":
-        return PEERS[row]
+        return [OURS, *PEERS[row]]
     if asked is None:
         asked = ["torch.compile"] + ["keras"] * (precision == "float32") if row in EPOCH_IMAGES else ["openvino"]
     lacking = ["onnxruntime"] * (precision == "bfloat16")
