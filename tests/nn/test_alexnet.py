@@ -90,9 +90,9 @@ def test_the_training_graph_scales_dropout_as_the_layer_does(scaling, factor):
     "loss", ["sparse_categorical_crossentropy", keras.losses.SparseCategoricalCrossentropy(from_logits=True)]
 )
 def test_plain_compile_and_fit_take_the_outputs_for_logits(loss):
-    model, labels = AlexNet(2, seed=0, **TINY_MODEL), np.array([0, 1, 0, 1])
+    model, labels = AlexNet(2, seed=0, **TINY_MODEL | {"dropout": 0.0}), np.array([0, 1, 0, 1])
     model.compile("adam", loss)
-    losses = model.fit(IMAGES, labels, epochs=20, verbose=0).history["loss"]
+    losses = model.fit(IMAGES, labels, epochs=20, shuffle=False, verbose=0).history["loss"]
     expected = np.mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, model(IMAGES)))
     assert losses[-1] < losses[0] and model.evaluate(IMAGES, labels, verbose=0) == pytest.approx(expected, 1e-4)
 
