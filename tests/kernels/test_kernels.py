@@ -51,8 +51,11 @@ def test_strided_convolution_over_cells(height, width, side, stride):
     def ours(x, kernel):
         return cells.convolve(cells.to_cells(x, side, stride), kernel, stride)
 
-    x, kernel = normal(2, height, width, 3), normal(side, side, 3, 5, seed=1)
-    assert_same_with_gradients(ours, lambda x, k: tf.nn.conv2d(x, k, stride, "VALID"), x, kernel)
+    def theirs(x, kernel):  # in float32 without AVX-512, oneDNN gets a strided 1x1 kernel's gradient wrong
+        exact = tf.nn.conv2d(tf.cast(x, tf.float64), tf.cast(kernel, tf.float64), stride, "VALID")
+        return tf.cast(exact, tf.float32)
+
+    assert_same_with_gradients(ours, theirs, normal(2, height, width, 3), normal(side, side, 3, 5, seed=1))
 
 
 @settings(max_examples=6)
