@@ -10,6 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis.strategies import integers, sampled_from
 
 from alexnet_tf import AlexNet
+from alexnet_tf.devices import has_bfloat16
 from alexnet_tf.kernels import cells, ops, winograd
 from alexnet_tf.kernels.forward import forward
 from alexnet_tf.kernels.plan import Plan
@@ -117,7 +118,8 @@ def test_bfloat16_stays_near_float32_with_its_gradients(plan):
             (logits,) = forward(model, images, plan=each, noise=lambda _: tf.ones(32))
         results.append([logits, *tape.gradient(logits, [model.get_layer(n).kernel for n in ("conv1_a", "conv4_b")])])
     errors = [relative_error(*pair) for pair in zip(*results, strict=True)]
-    assert 1e-4 < errors[0] < 0.04 and max(errors) < 0.3, errors
+    limit = 0.04 if has_bfloat16(1) else 0.08  # an emulated product has twice the rounding error
+    assert 1e-4 < errors[0] < limit and max(errors) < 0.3, errors
 
 
 def test_a_layer_that_is_not_recognised_runs_as_keras_runs_it():
